@@ -49,6 +49,19 @@ def test_a_restart_on_the_same_node_moves_the_files_that_were_saved_and_no_other
     assert words == [cluster.cli("logs", run, "--attempt", "1").stdout.strip(), "ckpt"]
 
 
+def test_each_attempt_starts_at_the_same_path_and_leaves_a_folder_of_its_own(cluster):
+    ends = f"case $INSPAN_ATTEMPT in 1) exit 75;; 2) echo >{cluster.work}/ready; sleep 1000;; esac"
+    run = submit(cluster, f"pwd -P; touch junk$INSPAN_ATTEMPT; ls; {ends}", checkpoint="ckpt", retry=REQUEUE)
+    cluster.read_when_written("ready")
+    for supervisor in cluster.processes("inspan-supervisor"):
+        supervisor.kill()
+    path, *files = last_words(cluster, run)
+    assert files == ["junk3"]
+    assert cluster.cli("logs", run, "--attempt", "1").stdout.split() == [path, "junk1"]
+    assert [os.listdir(f"{path}-{attempt}") for attempt in (1, 2, 3)] == [["junk1"], ["junk2"], ["junk3"]]
+    assert not os.path.lexists(path)
+
+
 def test_a_checkpoint_can_be_one_file_and_can_be_copied_until_the_run_is_purged(cluster):
     run = twice(cluster, "echo 1 >model.pt; exit 75", "echo 2 >>model.pt", checkpoint="model.pt")
     cluster.until(run, "done")

@@ -94,12 +94,71 @@ def test_a_crash_keeps_the_log_that_was_open(cluster):
     assert last_words(cluster, run) == ["ckpt/metrics.csv=row"]
 
 
-def test_a_torn_file_in_the_users_own_folder_does_not_replace_the_saved_one(cluster):
-    tear = "exec 3>ckpt/w; sleep 2; printf ha >&3; kill -9 $$"
-    script = f"case $INSPAN_ATTEMPT in 1) mkdir ckpt; echo whole >ckpt/w; exit 75;; 2) {tear};; *) exit 1;; esac"
-    run = cluster.submit(script, checkpoint="ckpt", retry={"on_events": ["timeout", "error"], "max_attempts": 3})
-    cluster.until(run, "failed")
-    assert saved(cluster, run) == {"ckpt/w": 6}
+@pytest.mark.parametrize("is_saved", [True, False])
+def test_half_of_a_save_in_the_users_own_folder_is_set_aside_for_the_next_attempt(cluster, is_saved):
+    good = "echo 1 | tee ckpt/model >ckpt/optimizer" if is_saved else "true"
+    tear = "echo 2 >ckpt/model; exec 3>ckpt/optimizer; sleep 2; printf ha >&3; kill -9 $$"
+    script = f"case $INSPAN_ATTEMPT in 1) mkdir ckpt; {good}; exit 75;; 2) {tear};; *) {SHOW_FILES};; esac"
+    run = cluster.submit(script, checkpoint={"path": "ckpt", "every": "24h"}, retry=ANY_END)
+    assert last_words(cluster, run) == (["ckpt/model=1", "ckpt/optimizer=1"] if is_saved else ["ckpt/model=2"])
+    assert (cluster.work / "ckpt.torn/before-attempt-3/ckpt/optimizer").read_text() == "ha"
+    assert "an earlier attempt had not finished saving" in notices(cluster, run)
+    assert not list(cluster.work.glob(".ckpt*"))
+
+
+def test_half_of_a_numbered_folder_is_set_aside_but_nothing_that_was_there_before_the_run(cluster):
+    (cluster.work / "ckpt").mkdir()
+    (cluster.work / "ckpt/old.pt").write_bytes(b"PK\3\4")
+    os.utime(cluster.work / "ckpt/old.pt", (1e9, 1e9))
+    save = "mkdir ckpt/step-1; touch ckpt/step-1/model ckpt/step-1/state; mkdir ckpt/step-2; touch ckpt/step-2/model"
+    script = f"case $INSPAN_ATTEMPT in 1) sleep 0.1; {save}; exit 1;; *) ls ckpt;; esac"
+    assert last_words(cluster, cluster.submit(script, checkpoint="ckpt", retry=ANY_END)) == ["old.pt", "step-1"]
+
+
+@pytest.mark.parametrize("folder", ["inspan's", "the user's"])
+def test_records_come_back_without_the_half_line_that_a_kill_left(cluster, folder):
+    write = "mkdir ckpt; exec 3>>ckpt/results.jsonl; printf 'first\\nsec' >&3; sleep 2; kill -9 $$"
+    script = f"case $INSPAN_ATTEMPT in 1) {write};; *) {SHOW_FILES};; esac"
+    fields = {"checkpoint": "ckpt", "retry": ANY_END}
+    run = submit(cluster, script, **fields) if folder == "inspan's" else cluster.submit(script, **fields)
+    assert last_words(cluster, run) == ["ckpt/results.jsonl=first"]
+
+
+def test_a_file_that_was_open_for_appending_is_torn_too_unless_it_is_a_log(cluster):
+    run = thrice(cluster, "echo 1 >ckpt/w", "exec 3>>ckpt/w; printf ha >&3; sleep 2; kill -9 $$")
+    assert last_words(cluster, run) == ["ckpt/w=1"]
+
+
+def test_a_finished_file_of_another_fold_is_not_taken_for_the_other_half_of_a_save(cluster):
+    first = "echo 1 >ckpt/fold0; sleep 1; echo 1 >ckpt/fold1"
+    run = thrice(cluster, first, "echo 2 >ckpt/fold1; sleep 0.5; kill -9 $$", checkpoint="ckpt")
+    assert last_words(cluster, run) == ["ckpt/fold0=1", "ckpt/fold1=2"]
+
+
+def test_a_smaller_folder_that_was_renamed_into_place_is_whole(cluster):
+    second = "mkdir new; echo 2 >new/w; sleep 0.1; mv new ckpt/step-2; exit 1"
+    run = thrice(
+        cluster, "mkdir ckpt/step-1; touch ckpt/step-1/w ckpt/step-1/best", second, "cat ckpt/step-2/w || true"
+    )
+    assert last_words(cluster, run) == ["2"]
+
+
+def test_a_kill_that_a_script_hides_gets_a_notice(cluster):
+    trainer = python("import os, time; file = open('w', 'w'); time.sleep(2); os.kill(os.getpid(), 9)")
+    run = submit(cluster, f"{trainer} || true", checkpoint="ckpt")
+    cluster.until(run, "done")
+    assert "was killed by signal 9 (Killed), though the job exited with code 0" in notices(cluster, run)
+
+
+@pytest.mark.root
+def test_a_folder_into_which_only_one_job_of_a_gang_had_saved_is_not_put_back(lab):
+    for name in ("one", "two"):
+        lab.add_node(name)
+    save = "mkdir -p ckpt/step-$step; echo >ckpt/step-$step/shard$INSPAN_NODE_RANK"
+    ahead = f"step=2; {save}; echo >{lab.work}/ahead; sleep 1000"
+    first = f"step=1; {save}; [ $INSPAN_NODE_RANK = 0 ] || {{ {ahead}; }}; {waits_for(lab, 'ahead')}; sleep 1; exit 1"
+    run = twice(lab, first, "ls ckpt", nodes=2, checkpoint={"path": "ckpt", "every": "24h"}, retry=ANY_END)
+    assert [last_words(lab, run, job) for job in (0, 1)] == [["step-1"], ["step-1"]]
 
 
 @pytest.mark.parametrize("kernel", ["this", pytest.param("older", marks=pytest.mark.root)])
@@ -161,7 +220,7 @@ def test_a_first_save_that_was_cut_short_is_dropped_once_the_job_has_failed_to_l
     load = "if [ -e ckpt/step-1 ]; then echo try >>ckpt/train.log; cat ckpt/step-1/optimizer; else echo afresh; fi"
     run = twice(cluster, half, load, checkpoint="ckpt", retry=ANY_END)
     assert last_words(cluster, run) == ["afresh"]
-    assert "attempt 2 could not load the later save" in notices(cluster, run)
+    assert "attempt 2 failed as if the later save had been cut short" in notices(cluster, run)
 
 
 def test_a_save_that_was_not_cut_short_is_kept_though_the_job_fails_to_load_it(cluster):

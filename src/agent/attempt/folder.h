@@ -189,14 +189,20 @@ struct Job {
   api::SavedFiles saved;
   // What `work_folder` was for the run's last few attempts, the latest first. They may have run on other nodes.
   std::vector<std::string> earlier_work_folders;
+  // The path that a host job's working folder has while it runs, if that must be the same at each attempt. See
+  // supervisor/steady_folder.h.
+  std::optional<std::string> steady_folder;
 
+  bool is_work_folder(const std::string& path) const {
+    return path.starts_with(work_folder) || (steady_folder && (path + ".").starts_with(*steady_folder + "."));
+  }
   std::string kept_folder() const { return work_folder + "/work"; }
 };
 INSPAN_FIELDS(Job, argv, environment, user, account, container, gang, host_file, required_folder, preferred_folder,
               work_folder, umask, uploads, blob_folder, outputs, needs_disk, needs_shm, enforcement, limits,
               node_memory, max_duration, stop_duration, warning, terms, notices, is_environment, keeps_folder,
               saved_folder, key, in_pod, optional_outputs, inherited, default_environment, masked, terminal, own_since,
-              service_port, stop_signal, retries_errors, checkpoint, saved, earlier_work_folders)
+              service_port, stop_signal, retries_errors, checkpoint, saved, earlier_work_folders, steady_folder)
 
 // The message with which an agent starts a supervisor.
 struct Launch {

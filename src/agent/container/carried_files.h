@@ -7,8 +7,8 @@
 //   carried/moved    What was moved out of the container's writable layer. The mirror is moved into the next one's.
 //   carried/copied   What could not be moved, and was copied with the job's rights. The mirror is mounted.
 //
-// From there the survey (protocol/bundle/survey.h) takes the files that match the saved ones. Whatever goes wrong on
-// the way, the rest come from the server.
+// From there the survey (protocol/bundle/snapshots/survey.h) takes the files that match the saved ones. Whatever goes
+// wrong on the way, the rest come from the server.
 #pragma once
 
 #include <map>

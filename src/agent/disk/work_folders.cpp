@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <charconv>
 #include <cstdio>
+#include <filesystem>
 #include <utility>
 
 #include "base/json/codec_impl.h"
@@ -118,7 +119,11 @@ KeptFolder kept_folder_of(const attempt::Record& record, const AttemptKey& key) 
 std::string actual_folder(const KeptFolder& folder) {
   // The second is where a gang's job goes when another agent of this machine has the first.
   const std::string second = fmt::format("{}.{}", folder.path, folder.key.job);
-  return os::exists(second) ? second : folder.path;
+  const std::string own = os::exists(second) ? second : folder.path;
+  // See supervisor/steady_folder.h.
+  std::error_code code;
+  const std::string steady = std::filesystem::read_symlink(own, code);
+  return code ? own : steady;
 }
 
 Result<> make_work_root(const std::string& root) {

@@ -22,7 +22,7 @@
 #include "agent/job_process/job_process.h"
 #include "base/os/process.h"
 #include "base/os/system.h"
-#include "protocol/bundle/local_copy.h"
+#include "protocol/bundle/snapshots/local_copy.h"
 
 namespace inspan::init {
 namespace {

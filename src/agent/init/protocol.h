@@ -10,7 +10,7 @@
 
 #include "base/os/file.h"
 #include "base/types/describe.h"
-#include "protocol/bundle/local_copy.h"
+#include "protocol/bundle/snapshots/local_copy.h"
 
 namespace inspan::init {
 

@@ -208,6 +208,7 @@ Result<attempt::Launch> make_launch(const api::Assignment& assignment, const Hos
   constexpr int kAttemptsBack = 5;
   for (int back = 1; back <= kAttemptsBack && back < assignment.key.number && !spec.keeps_folder(); ++back)
     job.earlier_work_folders.push_back(work_folder_of(assignment.key.number - back));
+  if (spec.checkpoint) job.steady_folder = fmt::format("{}/{}-{}", work_root, host.cluster, assignment.key.run);
   job.in_pod = host.pod_image.has_value();
   set_outputs(assignment, job);
   job.masked = assignment.secret.masked;

@@ -25,15 +25,9 @@ constexpr std::array kBrokenConnectionMessages{"Connection reset", "Broken pipe"
                                                "Socket Timeout",   "Timed out waiting", "failed to recv"};
 constexpr std::array kCollectiveMarks{"gloo", "Gloo", "NCCL", "c10d", "TCPStore", "RuntimeError", "btl_tcp", "MPI"};
 
-// These are what PyTorch, pickle, safetensors, NumPy, HDF5 and TensorFlow say of a file that ends too soon.
-constexpr std::array kHalfFileMessages{"PytorchStreamReader failed",
-                                       "pickle data was truncated",
-                                       "Ran out of input",
-                                       "unexpected EOF, expected",
-                                       "SafetensorError",
-                                       "BadZipFile",
-                                       "truncated file: eof",
-                                       "DataLossError"};
+// These are what PyTorch and safetensors say of a file that ends too soon. What pickle and others say names no file,
+// and could as well be about the job's data.
+constexpr std::array kHalfFileMessages{"PytorchStreamReader failed", "unexpected EOF, expected", "SafetensorError"};
 constexpr std::array kMissingFileMessages{"No such file", "not found", "does not exist", "no file named",
                                           "valid checkpoint"};
 

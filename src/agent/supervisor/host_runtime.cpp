@@ -19,6 +19,7 @@
 #include "agent/cgroups/pids.h"
 #include "agent/supervisor/inherited_variables.h"
 #include "agent/supervisor/namespaces.h"
+#include "agent/supervisor/steady_folder.h"
 #include "agent/supervisor/temp_folder.h"
 #include "base/os/process.h"
 #include "base/os/system.h"
@@ -251,8 +252,9 @@ class HostRuntime final : public attempt::Runtime {
 
     // A gang's jobs have the same path on every node, as mpirun expects. That is impossible where two agents share a
     // machine.
-    std::string folder = job_.work_folder;
-    if (job_.gang && ::mkdir(folder.c_str(), 0700) != 0) folder += fmt::format(".{}", job_.gang->rank);
+    const std::optional<std::string> steady = make_steady_folder(job_);
+    std::string folder = steady.value_or(job_.work_folder);
+    if (!steady && job_.gang && ::mkdir(folder.c_str(), 0700) != 0) folder += fmt::format(".{}", job_.gang->rank);
     if (job_.keeps_folder) {
       INSPAN_CHECK(os::make_folder(folder));
       if (::chmod(folder.c_str(), 0711) != 0) return os::system_failure("open up", folder);

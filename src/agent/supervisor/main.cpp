@@ -7,6 +7,7 @@
 
 #include "agent/cgroups/files.h"
 #include "agent/supervisor/host_runtime.h"
+#include "agent/supervisor/steady_folder.h"
 #include "agent/supervisor/supervise.h"
 #include "agent/supervisor/temp_folder.h"
 #include "base/json/codec.h"
@@ -25,8 +26,10 @@ Result<> run(const attempt::Folder& folder) {
   StatusWriter status_writer(folder);
   if (!launch.job) {
     status_writer.progress.ending = clean_up_orphans(launch.record, status_writer);
-    if (const auto key = parse_attempt_key(folder.path.substr(folder.path.rfind('/') + 1)))
+    if (const auto key = parse_attempt_key(folder.path.substr(folder.path.rfind('/') + 1))) {
       remove_host_files(launch.record, key->job);
+      retire_steady_folder(launch.record, key->job);
+    }
   } else if (const Result<> recorded = status_writer.record_start()) {
     status_writer.progress.ending = supervise(folder, launch.record, *launch.job, status_writer);
   } else {

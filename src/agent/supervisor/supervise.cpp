@@ -31,6 +31,7 @@
 #include "agent/supervisor/rank_watch.h"
 #include "agent/supervisor/session_listener.h"
 #include "agent/supervisor/stack_dump.h"
+#include "agent/supervisor/steady_folder.h"
 #include "agent/supervisor/temp_folder.h"
 #include "agent/supervisor/usage_meter.h"
 #include "base/os/process.h"
@@ -466,6 +467,8 @@ ExitStatus supervise(const attempt::Folder& folder, const attempt::Record& recor
   }
   runtime->clean_up();
   status_writer.progress.exit.reset();
+  if (std::string& work = status_writer.progress.folder; job.steady_folder && job.is_work_folder(work))
+    work = retire_steady_folder(record, job.gang ? job.gang->rank : 0).value_or(work);
   report_leftover_memory(record.group, status_writer.progress.notices);
   return ending;
 }

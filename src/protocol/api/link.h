@@ -80,9 +80,11 @@ struct SavedFiles {
   // The hashes of the bundles. The job's next snapshot replaces its own. One that it has adopted is in both lists.
   std::vector<std::string> own;
   std::vector<std::string> peers;
-  std::string notice;  // Tells the user which files these are.
+  std::string notice;        // Tells the user which files these are.
+  bool is_behind = false;    // The last attempt had later files, which were not saved.
+  bool is_doubtful = false;  // As in Snapshot.
 };
-INSPAN_FIELDS(SavedFiles, own, peers, notice)
+INSPAN_FIELDS(SavedFiles, own, peers, notice, is_behind, is_doubtful)
 
 // All that an agent needs to run an attempt. The server sends it just before the order to run.
 struct Assignment {

@@ -8,8 +8,9 @@
 #include "base/os/system.h"
 #include "base/text/text.h"
 #include "protocol/bundle/outputs.h"
-#include "protocol/bundle/snapshot.h"
-#include "protocol/bundle/survey.h"
+#include "protocol/bundle/snapshots/set_aside.h"
+#include "protocol/bundle/snapshots/snapshot.h"
+#include "protocol/bundle/snapshots/survey.h"
 #include "protocol/bundle/unpacker.h"
 #include "protocol/bundle/wire.h"
 
@@ -98,6 +99,8 @@ Result<> answer(Wire& wire, const Message& request) {
   if (request.type == MessageType::put) return put(wire, request.body);
   if (request.type == MessageType::save)
     return json::decode<SnapshotRequest>(request.body).and_then(std::bind_front(send_snapshot, std::ref(wire)));
+  if (request.type == MessageType::tidy)
+    return json::decode<TidyRequest>(request.body).and_then(std::bind_front(set_aside_half_save, std::ref(wire)));
   if (request.type == MessageType::survey)
     return json::decode<SurveyRequest>(request.body).and_then(std::bind_front(survey, std::ref(wire)));
   if (request.type != MessageType::stamp && request.type != MessageType::get) return unexpected_message();

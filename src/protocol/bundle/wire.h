@@ -6,6 +6,7 @@
 //   survey The supervisor sends entries and `end`. The answer is `busy`, and then `end` with a Finding for each entry.
 //   save   The supervisor sends the entries that it knows, as `entry` or `borrowed`, and `end`. The answer is like that
 //          of `get`, with `same` and `undo` among the entries, and with a SnapshotTimes in `end`.
+//   tidy   The supervisor sends the saved entries and `end`. The answer is `busy`, and then `end` with any notice.
 //
 // A failure can come at any point, and is the last message.
 #pragma once
@@ -25,6 +26,7 @@ enum class MessageType : char {
   get = 'G',
   survey = 'V',    // The body is a SurveyRequest as JSON.
   save = 'A',      // The body is a SnapshotRequest as JSON.
+  tidy = 'Y',      // The body is a TidyRequest as JSON.
   borrowed = 'O',  // The body is an entry that was put back from a peer's snapshot.
   same = 'M',      // The body is the path of a file for which the known entry stands.
   undo = 'U',      // The last entry changed while it was read, so the known one stands for it, if there is one.

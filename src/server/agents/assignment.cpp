@@ -57,10 +57,12 @@ Result<api::PreviousWorkFolder> resumption_of(const AssignmentSources& sources, 
 // Returns the snapshots that a job starts from. Job 0 takes over those of the jobs that a smaller attempt lacks.
 api::SavedFiles saved_files_of(const Run& run, int job) {
   api::SavedFiles saved{.notice = control::resumption_notice(run)};
+  saved.is_behind = run.state.recovery && !run.state.recovery->caveat.empty();
   if (!run.state.recovery || run.state.recovery->saved.empty()) return saved;
   for (const Snapshot& snapshot : run.state.recovery->saved.front().jobs) {
     if (job == (snapshot.job < run.job_count() ? snapshot.job : 0)) saved.own.push_back(snapshot.bundle);
     if (job != snapshot.job) saved.peers.push_back(snapshot.bundle);
+    saved.is_doubtful |= snapshot.is_doubtful;
   }
   return saved;
 }

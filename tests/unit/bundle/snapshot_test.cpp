@@ -1,4 +1,4 @@
-#include "protocol/bundle/snapshot.h"
+#include "protocol/bundle/snapshots/snapshot.h"
 
 #include <fcntl.h>
 #include <sys/socket.h>
@@ -11,7 +11,7 @@
 #include "base/json/codec.h"
 #include "base/os/system.h"
 #include "protocol/bundle/serve.h"
-#include "protocol/bundle/survey.h"
+#include "protocol/bundle/snapshots/survey.h"
 #include "unit/bundle/support.h"
 
 namespace inspan::bundle {

@@ -108,6 +108,27 @@ TEST_F(Snapshots, AShardThatOneJobSavedAsItsPeerCrashedIsNotPairedWithThatPeersO
   EXPECT_THAT(notice(id), HasSubstr("before all its jobs had made their last save"));
 }
 
+TEST_F(Snapshots, NorIsAShardThatWasSnapshottedWhileTheGangWaitedForItsPeer) {
+  for (const bool catches_up : {false, true}) {
+    const RunId id = started(training_on(2));
+    for (const char* each : {"20", "40"}) train(id, each, 2);
+    const Time written = recovery(id).saved.front().jobs.back().changed_at;
+    pass(1min);
+    const Time ahead = now;
+    for (const char* shard : {"60/0 and a log", "60/0"}) {
+      pass(5s);
+      save(id, 0, shard, ahead);
+      save(id, 1, "40/1", written);
+    }
+    save(id, 0, "60/0", ahead, true);
+    save(id, 1, catches_up ? "60/1" : "40/1", catches_up ? now : written, true);
+    crash(id, 1);
+    EXPECT_THAT(latest(id), catches_up ? ElementsAre("60/0", "60/1") : ElementsAre("40/0", "40/1"));
+    start(id);
+    for (const int index : {0, 1}) exit_with(id, 0, index);
+  }
+}
+
 TEST_F(Snapshots, NorIsTheFirstSaveOfAnAttemptUnlessThatHappensAgainStraightAway) {
   const RunId id = started(training_on(2));
   train(id, "40", 2);

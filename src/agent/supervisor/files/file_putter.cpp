@@ -37,13 +37,26 @@ Result<> FilePutter::put(const Upload& upload, const std::vector<bundle::Entry>&
 
 Result<std::string> FilePutter::survey(const bundle::SurveyRequest& request,
                                        const std::vector<bundle::Entry>& entries) {
-  INSPAN_CHECK(wire_.send(MessageType::survey, json::encode(request)));
+  INSPAN_TRY(findings, ask(MessageType::survey, json::encode(request), entries));
+  if (findings.size() != entries.size()) return protocol_error();
+  return std::move(findings);
+}
+
+Result<std::string> FilePutter::tidy(const bundle::TidyRequest& request, const std::vector<bundle::Entry>& saved) {
+  return ask(MessageType::tidy, json::encode(request), saved);
+}
+
+Result<std::string> FilePutter::ask(MessageType type, const std::string& request,
+                                    const std::vector<bundle::Entry>& entries) {
+  // A helper in a container is the job's to tamper with, so it cannot keep the supervisor waiting for ever.
+  constexpr std::size_t kMaxBeats = 2'000'000;
+  INSPAN_CHECK(wire_.send(type, request));
   for (const bundle::Entry& entry : entries) INSPAN_CHECK(add(entry));
   INSPAN_CHECK(wire_.send(MessageType::end));
-  for (std::size_t beats = 0; beats <= entries.size(); ++beats) {
+  for (std::size_t beats = 0; beats <= (type == MessageType::survey ? entries.size() : kMaxBeats); ++beats) {
     INSPAN_TRY(answer, wire_.receive());
     stall_timeout_.record_progress(bundle::kChunkSize.value);
-    if (answer.type == MessageType::end && answer.body.size() == entries.size()) return std::move(answer.body);
+    if (answer.type == MessageType::end) return std::move(answer.body);
   }
   return protocol_error();
 }

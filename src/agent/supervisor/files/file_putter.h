@@ -6,7 +6,8 @@
 
 #include "agent/supervisor/files/file_helper.h"
 #include "protocol/bundle/bundle.h"
-#include "protocol/bundle/survey.h"
+#include "protocol/bundle/snapshots/set_aside.h"
+#include "protocol/bundle/snapshots/survey.h"
 
 namespace inspan::supervisor {
 
@@ -21,10 +22,15 @@ class FilePutter : private bundle::Sink {
   // Returns a bundle::Finding for each entry.
   Result<std::string> survey(const bundle::SurveyRequest& request, const std::vector<bundle::Entry>& entries);
 
+  // Returns the notice about what was set aside, or an empty string.
+  Result<std::string> tidy(const bundle::TidyRequest& request, const std::vector<bundle::Entry>& saved);
+
   // Fails if the attempt has been told to stop. Call it often during any other wait.
   Result<> check_stop_and_publish();
 
  private:
+  Result<std::string> ask(bundle::MessageType type, const std::string& request,
+                          const std::vector<bundle::Entry>& entries);
   Result<> add(const bundle::Entry& entry) override;
   Result<> add_content(std::string_view chunk) override;
 

@@ -99,7 +99,7 @@ Result<> OutputSaver::record_existing(const std::function<bool()>& stop_requeste
 // whole folder saved, since it could deliver nothing from there otherwise.
 std::vector<bundle::Output> OutputSaver::wanted() const {
   const std::string& working_dir = progress_.folder;
-  if (!job_.terms.takes_folder || job_.container || job_.required_folder || !working_dir.starts_with(job_.work_folder))
+  if (!job_.terms.takes_folder || job_.container || job_.required_folder || !job_.is_work_folder(working_dir))
     return named_;
   const Result<std::vector<std::string>> names = os::list_folder(working_dir);
   if (names ? names->empty() : names.error().kind == ErrorKind::not_found) return {};

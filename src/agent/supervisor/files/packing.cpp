@@ -70,7 +70,7 @@ bundle::Scratch scratch_of(const attempt::Job& job, const Progress& progress, co
   }
   scratch.folders = {"/dev/shm"};
   if (!temp_folder.empty()) scratch.folders.push_back(temp_folder);
-  if (progress.folder.starts_with(job.work_folder)) scratch.folders.push_back(progress.folder);
+  if (job.is_work_folder(progress.folder)) scratch.folders.push_back(progress.folder);
   return scratch;
 }
 

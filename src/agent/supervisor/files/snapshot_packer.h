@@ -9,7 +9,7 @@
 #include "agent/attempt/snapshot_exchange.h"
 #include "agent/supervisor/files/known_files.h"
 #include "protocol/bundle/bundle.h"
-#include "protocol/bundle/snapshot.h"
+#include "protocol/bundle/snapshots/snapshot.h"
 
 namespace inspan::supervisor {
 

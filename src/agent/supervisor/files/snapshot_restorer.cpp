@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <set>
 #include <utility>
 
 #include "agent/attempt/earlier_folders.h"
@@ -9,6 +10,7 @@
 #include "agent/supervisor/files/file_putter.h"
 #include "agent/supervisor/files/saved_content.h"
 #include "base/text/text.h"
+#include "protocol/bundle/snapshots/partial_saves.h"
 
 namespace inspan::supervisor {
 namespace {
@@ -24,6 +26,7 @@ class Restorer {
   Restorer(os::Fd socket, const attempt::Job& job, const AttemptKey& key, const attempt::Folder& folder,
            const bundle::Scratch& scratch, const attempt::PrepareContext& context)
       : job_(job),
+        key_(key),
         top_(snapshot_top(key)),
         scratch_(scratch),
         notices_(context.progress.notices),
@@ -35,7 +38,11 @@ class Restorer {
     for (const std::string& hash : job_.saved.peers) {
       if (std::ranges::count(job_.saved.own, hash) == 0) INSPAN_CHECK(add(hash, false));
     }
-    if (job_.checkpoint) INSPAN_CHECK(put_back(job_.checkpoint->path));
+    if (job_.checkpoint) {
+      if (job_.saved.is_behind || job_.saved.is_doubtful) leave_out_folders_of_only_some();
+      INSPAN_CHECK(set_aside_half_save());
+      INSPAN_CHECK(put_back(job_.checkpoint->path));
+    }
     for (const std::string& path : job_.outputs) INSPAN_CHECK(put_back(path));
     return finish();
   }
@@ -77,6 +84,7 @@ class Restorer {
     const bool adopts = is_own && std::ranges::count(job_.saved.peers, hash) > 0;
     for (bundle::Entry& entry : entries) {
       if (is_own) known_.chunks.insert(entry.chunks.begin(), entry.chunks.end());
+      if (entry.kind == bundle::Kind::folder) savers_[entry.path].insert(&hash);
       const auto above = saved_.find(std::string(bundle::folder_of(entry.path)));
       if (entry.path != top_ && (above == saved_.end() || above->second.entry.kind != bundle::Kind::folder)) continue;
       const auto [place, is_new] = saved_.try_emplace(entry.path);
@@ -86,6 +94,34 @@ class Restorer {
                      entry.time > other.entry.time))
         place->second = {std::move(entry), &hash, is_own};
     }
+    return {};
+  }
+
+  // Leaves out the last folder of a series if only some of the jobs that saved into the one before have saved into it.
+  void leave_out_folders_of_only_some() {
+    const std::string checkpoint = bundle::path_in(top_, bundle::output_name(job_.checkpoint->path));
+    std::vector<std::string> folders;
+    for (const auto& [name, savers] : savers_) {
+      if (name != checkpoint && bundle::is_at_or_within(name, checkpoint)) folders.push_back(name);
+    }
+    for (const std::vector<std::string>& series : bundle::series_among(folders)) {
+      const auto& last = savers_.at(series.back());
+      const auto& before = series.size() > 1 ? savers_.at(series[series.size() - 2]) : last;
+      if (last.size() >= before.size() || !std::ranges::includes(before, last)) continue;
+      std::erase_if(saved_, [&](const auto& each) { return bundle::is_at_or_within(each.first, series.back()); });
+      notices_.push_back(fmt::format("only some of its jobs had saved {}, so that folder is not put back",
+                                     bundle::in_quotes(bundle::rebase_path(series.back(), top_, ""))));
+    }
+  }
+
+  Result<> set_aside_half_save() {
+    constexpr std::size_t kLongestNotice = 600;
+    std::vector<bundle::Entry> entries;
+    for (const auto& [name, saved] : saved_) entries.push_back(saved.entry);
+    const bundle::SnapshotRequest listing{
+        .top = top_, .checkpoint = job_.checkpoint->path, .scratch = scratch_, .job = key_.job};
+    INSPAN_TRY(notice, putter_.tidy({listing, key_.number, job_.own_since.value_or(began_), began_}, entries));
+    if (!notice.empty()) notices_.push_back(printable(notice.substr(0, kLongestNotice)));
     return {};
   }
 
@@ -147,12 +183,15 @@ class Restorer {
   }
 
   const attempt::Job& job_;
+  AttemptKey key_;
+  Time began_ = os::now();
   std::string top_;
   const bundle::Scratch& scratch_;
   std::vector<std::string>& notices_;
   FilePutter putter_;
   SavedContent content_;
   std::map<std::string, Saved, bundle::PathOrder> saved_;
+  std::map<std::string, std::set<const std::string*>> savers_;  // The bundles that have each folder.
   Bytes size_;
   Bytes room_ = room_for_saved_files(job_);
   bool has_left_out_ = false;
@@ -164,7 +203,7 @@ class Restorer {
 Restored restore_snapshots(attempt::Runtime& runtime, const attempt::Job& job, const AttemptKey& key,
                            const attempt::Folder& folder, const bundle::Scratch& scratch,
                            const attempt::PrepareContext& context) {
-  if (job.saved.own.empty() && job.saved.peers.empty()) return {KnownFiles()};
+  if (job.saved.own.empty() && job.saved.peers.empty() && (!job.checkpoint || key.number == 1)) return {KnownFiles()};
   Result<os::Fd> socket = start_file_helper(runtime);
   if (!socket) return {fail(socket.error())};
   context.progress.preparing = attempt::kPuttingBack;

@@ -8,6 +8,7 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <filesystem>
 #include <limits>
 #include <thread>
 #include <utility>
@@ -37,6 +38,12 @@ void close_all_but(int one, int other) {
   ::closefrom(high + 1);
 }
 
+std::string real_path_of(const attempt::Folder& folder) {
+  std::error_code code;
+  const std::string real = std::filesystem::canonical(folder.path, code);
+  return code ? folder.path : real;
+}
+
 }  // namespace
 
 SnapshotTaker::SnapshotTaker(attempt::Runtime& runtime, const attempt::Job& job, const attempt::Record& record,
@@ -49,8 +56,8 @@ SnapshotTaker::SnapshotTaker(attempt::Runtime& runtime, const attempt::Job& job,
       temp_folder_(std::move(temp_folder)),
       progress_(progress),
       saves_(record.may_restart && !job.is_environment && (job.checkpoint || !job.outputs.empty())),
-      writers_([&runtime] { return runtime.processes(); }, bundle::log_age(job.checkpoint.value_or(Checkpoint()).every),
-               job.checkpoint ? 50ms : 500ms) {}
+      writers_([&runtime] { return runtime.processes(); }, real_path_of(folder),
+               bundle::log_age(job.checkpoint.value_or(Checkpoint()).every), job.checkpoint ? 50ms : 500ms) {}
 
 Result<> SnapshotTaker::restore(const attempt::PrepareContext& context) {
   Restored restored =
@@ -85,6 +92,7 @@ bundle::SnapshotRequest SnapshotTaker::request() const {
                                   .scratch = scratch_of(job_, progress_, temp_folder_),
                                   .known_at = known_.true_at,
                                   .suspicions = found_in_place_,
+                                  .job = key_.job,
                                   .has_peers = job_.gang.has_value()};
   writers_.add_doubts(request);
   return request;
@@ -94,25 +102,30 @@ void SnapshotTaker::tick(bool is_undisturbed) {
   if (!saves_) return;
   const bool has_answer = packer_ && has_packer_ended();
   if (has_answer || os::Steady::now() >= writers_.next_look()) writers_.look();
-  react_to_death();
+  const bool waits_for_exit = react_to_deaths();
   if (has_answer && packer_) read_packer();
   if (!is_undisturbed) kill_packer();
   check_delivery();
-  if (packer_ || os::Steady::now() < due_) return;
+  if (packer_ || waits_for_exit || os::Steady::now() < due_) return;
   schedule_next();
   if (!is_undisturbed || undelivered_) return;
   if (const Result<> started = start_packer(); !started) take({.problem = started.error().message});
 }
 
-// A packer that began before a writer died knows nothing of the files that this has left torn.
-void SnapshotTaker::react_to_death() {
-  const WriterWatch::LastDeath death = writers_.last_death();
-  if (!job_.checkpoint || std::exchange(last_death_, death) == death) return;
-  // Where the kernel does not tell how the writer ended, the job's exit code may be about to.
-  if (!death.has_status && std::exchange(has_waited_for_exit_, true)) return;
-  if (packer_) due_ = os::Steady::now();
-  if (!death.has_status) due_ = std::max(due_, os::Steady::now() + kWaitAfterWriterDeath);
-  kill_packer();
+// A packer that began before a writer died knows nothing of the files that this has left torn. Where the kernel has not
+// told how the writer ended, the job's exit code may be about to. Returns whether the next snapshot waits for that.
+bool SnapshotTaker::react_to_deaths() {
+  const Time unexplained = writers_.last_unexplained_death();
+  if (!waits_for_exit_since_ && os::now() - unexplained < kWaitAfterWriterDeath) waits_for_exit_since_ = unexplained;
+  const bool waits = waits_for_exit_since_ && unexplained >= *waits_for_exit_since_ &&
+                     std::chrono::abs(os::now() - *waits_for_exit_since_) < kWaitAfterWriterDeath;
+  const bool has_new_death = std::exchange(last_bad_death_, writers_.last_bad_death()) != writers_.last_bad_death();
+  if (packer_ && (waits || has_new_death)) {
+    kill_packer();
+    due_ = os::Steady::now();
+  }
+  if (waits && due_ <= os::Steady::now()) due_ = writers_.next_look();
+  return waits;
 }
 
 os::Steady::time_point SnapshotTaker::next_due() const {
@@ -171,7 +184,7 @@ void SnapshotTaker::take(const PackedSnapshot& packed) {
   const Result<> taken = packed.problem ? fail(ErrorKind::failed, "{}", *packed.problem) : hand_over(packed.snapshot);
   if (!taken) return report_problem(describe_file_error(taken.error()));
   failures_ = 0;
-  has_waited_for_exit_ = false;
+  waits_for_exit_since_.reset();
   progress_.save_problem.clear();
   if (!job_.checkpoint) return;
   schedule_next();
@@ -259,6 +272,13 @@ void SnapshotTaker::finish(const ExitStatus& ending, bool was_signalled, const s
   bundle::SnapshotRequest last = request();
   writers_.add_doubts(last, ending, was_signalled);
   last.ended_cleanly = ending.is_clean();
+  // A job whose files are taken for half of a save at each end would never advance.
+  if (job_.saved.is_behind && !progress_.snapshot) last.cuts.clear();
+  if (ending.is_clean() && !writers_.killing().empty()) {
+    progress_.notices.push_back(fmt::format(
+        "{}, though the job exited with code {}; a script needs `set -eo pipefail` to pass such a failure on",
+        writers_.killing(), ending.exit_code.value_or(0)));
+  }
   Result<os::Fd> socket = start_file_helper(runtime_);
   failures_ = kFailuresToReport;
   if (!socket) return report_problem(socket.error().message);

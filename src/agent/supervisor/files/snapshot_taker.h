@@ -48,7 +48,7 @@ class SnapshotTaker {
   };
 
   bundle::SnapshotRequest request() const;
-  void react_to_death();
+  bool react_to_deaths();
   Result<> start_packer();
   void read_packer();
   bool has_packer_ended() const;
@@ -75,8 +75,8 @@ class SnapshotTaker {
   std::optional<Packer> packer_;
   os::Steady::time_point due_ = os::Steady::time_point::max();
   int failures_ = 0;
-  WriterWatch::LastDeath last_death_{.has_status = true};
-  bool has_waited_for_exit_ = false;  // The next snapshot has been put off once, and is not put off again.
+  Time last_bad_death_;
+  std::optional<Time> waits_for_exit_since_;  // The next snapshot is put off only once.
   std::vector<bundle::Suspicion> found_in_place_;
 };
 

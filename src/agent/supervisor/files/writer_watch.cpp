@@ -10,9 +10,10 @@
 
 #include "agent/attempt/proc_files.h"
 #include "agent/attempt/processes.h"
+#include "agent/supervisor/exit_text.h"
 #include "base/os/process.h"
-#include "protocol/bundle/file_formats.h"
-#include "protocol/bundle/open_files.h"
+#include "protocol/bundle/snapshots/file_formats.h"
+#include "protocol/bundle/snapshots/open_files.h"
 
 namespace inspan::supervisor {
 namespace {
@@ -40,7 +41,14 @@ bool ended_violently(const ExitStatus& ending) {
 bool is_tool(const std::string& name) {
   constexpr std::array<std::string_view, 12> kTools{"cp",  "dd",    "cat",  "head", "mv",   "tee",
                                                     "tar", "rsync", "gzip", "zstd", "curl", "wget"};
-  return std::ranges::count(kTools, name) > 0;
+  // A process has no name if it was gone straight after it was seen.
+  return name.empty() || std::ranges::count(kTools, name) > 0;
+}
+
+// This is asked only of a file that is open for appending.
+bool may_be_log(std::string_view path) {
+  return bundle::has_name_of_log(path) || bundle::base_name(path).find("log") != std::string_view::npos ||
+         path.ends_with(".txt") || path.ends_with(".err");
 }
 
 void keep_latest(auto& items, std::size_t most) {
@@ -53,7 +61,7 @@ void WriterWatch::look() {
   const std::clock_t used_before = std::clock();
   Sighting seen{os::now()};
   for (const auto& [path, open] : bundle::files_being_written(processes_())) {
-    if (path.starts_with("/dev/")) continue;
+    if (path.starts_with("/dev/") || bundle::is_at_or_within(path, own_folder_)) continue;
     const auto known = latest_.files.find(path);
     const bool is_new = known == latest_.files.end();
     const bool is_at_rest = !is_new && open.position - known->second.position < bundle::kGrowthOfSave &&
@@ -62,7 +70,7 @@ void WriterWatch::look() {
     file.writer = open.pid;
     if (seen.at - file.since >= log_age_)
       file.doubt = bundle::has_name_of_log(path) ? bundle::Doubt::none : bundle::Doubt::lingering;
-    if (open.only_appends) file.doubt = bundle::Doubt::none;
+    if (open.only_appends) file.doubt = may_be_log(path) ? bundle::Doubt::none : bundle::Doubt::lingering;
     if (file.doubt != bundle::Doubt::none) {
       logs_.erase(path);
       if (is_new || !writers_.contains(open.pid)) watch_writer(open.pid);
@@ -79,7 +87,7 @@ void WriterWatch::look() {
 void WriterWatch::watch_writer(pid_t pid) {
   if (!writers_.contains(pid)) {
     if (writers_.size() == kMaxWatchedWriters) return;
-    writers_.emplace(pid, Writer{ExitWatch(pid), is_tool(attempt::process_name(pid))});
+    writers_.emplace(pid, Writer{ExitWatch(pid), attempt::process_name(pid)});
   }
   writers_.at(pid).caught = attempt::field_of(attempt::read_proc(pid, "status"), "SigCgt", 16);
 }
@@ -90,7 +98,7 @@ void WriterWatch::note_deaths(Time now) {
       ++each;
       continue;
     }
-    Death death{.before = {latest_.at}, .noticed_at = now, .is_of_tool = each->second.is_tool};
+    Death death{.before = {latest_.at}, .noticed_at = now, .is_of_tool = is_tool(each->second.name)};
     for (const auto& [path, file] : latest_.files) {
       if (file.writer == each->first) death.before.files[path] = file;
     }
@@ -119,16 +127,17 @@ bool WriterWatch::judge(Death& death) {
   // A program that ends by itself may have finished its file since the look. A tool has nothing else to fail at.
   suspect(death.before, was_sudden || death.is_of_tool ? death.noticed_at : death.before.at, torn_);
   if (was_sudden) cuts_.push_back(death.noticed_at);
-  last_bad_death_ = std::max(last_bad_death_, death.noticed_at);
+  if (was_sudden || !death.before.files.empty()) last_bad_death_ = os::now();
+  if (is_fatal_signal(signal) && !at_stop_ && !at_kill_)
+    killing_ = fmt::format("{} was {}", death.writer->name, exit_text(*status));
   return true;
 }
 
-WriterWatch::LastDeath WriterWatch::last_death() const {
-  LastDeath last{last_bad_death_, true};
+Time WriterWatch::last_unexplained_death() const {
+  Time last;
   const auto is_doubted = [](const auto& file) { return file.second.doubt != bundle::Doubt::none; };
   for (const Death& death : unjudged_) {
-    if (death.noticed_at >= last.at && !death.is_of_tool && std::ranges::any_of(death.before.files, is_doubted))
-      last = {death.noticed_at, false};
+    if (!death.is_of_tool && std::ranges::any_of(death.before.files, is_doubted)) last = death.noticed_at;
   }
   return last;
 }
@@ -160,7 +169,10 @@ void WriterWatch::add_doubts(bundle::SnapshotRequest& request) const {
 
 void WriterWatch::add_doubts(bundle::SnapshotRequest& request, const ExitStatus& ending, bool was_signalled) const {
   std::vector<bundle::Suspicion>& found = request.suspicions;
-  for (const std::string& path : logs_) found.push_back({.path = path, .doubt = bundle::Doubt::none});
+  for (const std::string& path : logs_) {
+    const bool may_have_half_line = !ending.is_clean() && bundle::has_name_of_records(path);
+    found.push_back({.path = path, .doubt = may_have_half_line ? bundle::Doubt::growing : bundle::Doubt::none});
+  }
   if (at_kill_) {
     suspect(*at_kill_, std::nullopt, found);
     // A file can be opened between the look and the kill.

@@ -17,28 +17,28 @@
 #include "agent/supervisor/exit_watch.h"
 #include "base/os/system.h"
 #include "core/model/attempt.h"
-#include "protocol/bundle/snapshot.h"
+#include "protocol/bundle/snapshots/snapshot.h"
 
 namespace inspan::supervisor {
 
 class WriterWatch {
  public:
   // A file that stays open for `log_age`, and hardly grows, is no part of a save. Looks are at least `interval` apart.
-  WriterWatch(std::function<std::vector<pid_t>()> processes, Duration log_age, Duration interval)
-      : processes_(std::move(processes)), log_age_(log_age), interval_(interval) {}
+  // Files below `own_folder` are the supervisor's, and are passed over.
+  WriterWatch(std::function<std::vector<pid_t>()> processes, std::string own_folder, Duration log_age,
+              Duration interval)
+      : processes_(std::move(processes)), own_folder_(std::move(own_folder)), log_age_(log_age), interval_(interval) {}
 
   // Looks take at most a hundredth of a processor, so they are rarer for a job with very many descriptors.
   os::Steady::time_point next_look() const { return next_look_; }
   void look();
 
-  // Returns when a program last ended with a file open, other than with exit code 0, and whether its status is known.
-  struct LastDeath {
-    Time at;
-    bool has_status = false;
-
-    friend bool operator==(const LastDeath&, const LastDeath&) = default;
-  };
-  LastDeath last_death() const;
+  // Returns when a writer last died in a way that casts doubt on files.
+  Time last_bad_death() const { return last_bad_death_; }
+  // Returns when a program last ended with a file open, and the kernel has not told how.
+  Time last_unexplained_death() const;
+  // Says how a writer was killed before the job was told to stop, if one was.
+  const std::string& killing() const { return killing_; }
 
   // Call these just before the job is first signalled, and just before it is first killed.
   void on_stop();
@@ -66,7 +66,7 @@ class WriterWatch {
   // A process that has been seen writing.
   struct Writer {
     ExitWatch exit;
-    bool is_tool = false;      // It ends the moment that it has written its file, as cp does.
+    std::string name;
     std::uint64_t caught = 0;  // As in attempt::Process.
   };
 
@@ -75,7 +75,7 @@ class WriterWatch {
     Sighting before;
     Time noticed_at;
     std::optional<Writer> writer;  // This is kept while the kernel may yet tell the status.
-    bool is_of_tool = false;
+    bool is_of_tool = false;       // The writer ends the moment that it has written its file, as cp does.
   };
 
   void watch_writer(pid_t pid);
@@ -85,6 +85,7 @@ class WriterWatch {
                       std::vector<bundle::Suspicion>& suspicions);
 
   std::function<std::vector<pid_t>()> processes_;
+  std::string own_folder_;
   Duration log_age_;
   Duration interval_;
   os::Steady::time_point next_look_;
@@ -95,6 +96,7 @@ class WriterWatch {
   std::vector<bundle::Suspicion> torn_;
   std::vector<Time> cuts_;
   Time last_bad_death_;
+  std::string killing_;
   std::optional<Sighting> at_stop_;
   std::optional<Sighting> at_kill_;
 };

@@ -72,9 +72,13 @@ void add_state(const Run& run, Recovery& recovery, const SnapshotsByJob& snapsho
   for (const auto& [job, snapshot] : snapshots) {
     if (!snapshot.bundle.empty()) added.jobs.push_back(snapshot);
   }
-  // A change to the logs alone neither clears the doubt nor costs the run the state that it could go back to.
+  // A change to the logs alone neither clears a doubt nor costs the run the state that it could go back to.
   if (is_on_doubtful_state(run, recovery)) {
     for (Snapshot& snapshot : added.jobs) snapshot.is_doubtful = true;
+    recovery.saved.erase(recovery.saved.begin());
+  } else if (run.spec().checkpoint && run.jobs.size() > 1 && recovery.saved.size() > 1 &&
+             std::ranges::equal(recovery.saved.front().jobs, added.jobs, {}, &Snapshot::changed_at,
+                                &Snapshot::changed_at)) {
     recovery.saved.erase(recovery.saved.begin());
   }
   std::erase_if(recovery.saved, [&](const SavedState& earlier) {
@@ -154,16 +158,50 @@ std::string why_not_final(const Run& run, const Recovery& recovery, const std::s
   return "";
 }
 
+constexpr Duration kSpreadOfOneSave = std::chrono::seconds(1);
+
+bool has_broken(const Run& run) {
+  return std::ranges::any_of(run.jobs, [](const Attempt& job) {
+    const ExitStatus& ending = *job.progress.ending;
+    return !ending.is_clean() && ending.kind != ExitKind::stopped && ending.kind != ExitKind::max_duration;
+  });
+}
+
+// Returns how far apart the jobs last changed their parts of the checkpoint.
+Duration spread_of(const std::vector<Snapshot>& snapshots) {
+  std::set<Time> changes;
+  for (const Snapshot& snapshot : snapshots) changes.insert(snapshot.changed_at);
+  changes.erase(Time());
+  return changes.empty() ? Duration() : *changes.rbegin() - *changes.begin();
+}
+
+// Returns whether the latest state was taken while the gang waited for a job that never made its part of a save. The
+// state before it shows that the jobs save together, unless it has only what they wrote as they started.
+bool was_taken_in_mid_save(const Run& run, const Recovery& recovery) {
+  if (recovery.saved.size() < 2 || !has_broken(run)) return false;
+  const std::vector<Snapshot>& latest = recovery.saved[0].jobs;
+  const std::vector<Snapshot>& before = recovery.saved[1].jobs;
+  bool has_laggard = false;
+  for (Snapshot earlier : before) {
+    if (earlier.changed_at == Time()) continue;
+    const auto now = std::ranges::find(latest, earlier.job, &Snapshot::job);
+    has_laggard |= now != latest.end() && now->changed_at == earlier.changed_at;
+    earlier.changed_at -= kSpreadOfOneSave;
+    if (!has_saved(run, earlier)) return false;
+  }
+  // Where one job saves alone, the spread grows only by one save's share at a time.
+  return has_laggard && spread_of(latest) > spread_of(before) * 3 + kSpreadOfOneSave;
+}
+
 // Returns whether a gang broke in the middle of a save, or some of its jobs saved after that. Jobs that have each saved
 // a part before are taken to save together. A state from before the last attempt will not do instead, so that the run
 // still advances if they do not.
 bool is_save_of_only_some(const Run& run, const Recovery& recovery, const SnapshotsByJob& latest) {
-  constexpr Duration kSpreadOfOneSave = std::chrono::seconds(1);
-  const auto has_broken = [](const Attempt& job) {
-    const ExitStatus& ending = *job.progress.ending;
-    return !ending.is_clean() && ending.kind != ExitKind::stopped && ending.kind != ExitKind::max_duration;
-  };
-  if (recovery.saved.empty() || std::ranges::none_of(run.jobs, has_broken)) return false;
+  if (recovery.saved.empty() || !has_broken(run)) return false;
+  std::vector<Snapshot> last;
+  for (const auto& [job, snapshot] : latest) last.push_back(snapshot);
+  // The jobs that were behind may have caught up.
+  if (spread_of(last) <= spread_of(recovery.saved.front().jobs)) return false;
   std::vector<Duration> advances;  // These are known only for the jobs that have saved twice.
   std::set<bool> have_advanced;
   for (const Snapshot& before : recovery.saved.front().jobs) {
@@ -201,8 +239,8 @@ bool drop_half_saved_state(Run& run, Recovery& recovery) {
       !is_on_doubtful_state(run, recovery))
     return false;
   recovery.saved.erase(recovery.saved.begin());
-  recovery.caveat = fmt::format("attempt {} could not load the later save, which a failure had cut short",
-                                run.jobs.front().key.number);
+  recovery.caveat =
+      fmt::format("attempt {} failed as if the later save had been cut short", run.jobs.front().key.number);
   verdict->setback = RetryCause::snapshot;
   return true;
 }
@@ -261,13 +299,18 @@ void settle_snapshots(State& state, Run& run) {
     if (!drop_unreadable_states(run, recovery) && !drop_half_saved_state(run, recovery) &&
         std::ranges::any_of(run.jobs, has_started)) {
       const std::set<int> writers = writers_of(run, recovery);
-      recovery.caveat = why_not_final(run, recovery, writers);
+      const bool was_behind = !std::exchange(recovery.caveat, why_not_final(run, recovery, writers)).empty();
       const std::optional<SnapshotsByJob> match = latest_match(recovery.recent, writers);
-      if (match && is_save_of_only_some(run, recovery, *match)) {
-        recovery.caveat =
-            fmt::format("attempt {} ended before all its jobs had made their last save", run.jobs.front().key.number);
-      } else if (match) {
-        add_state(run, recovery, *match);
+      if (match) {
+        const bool is_partial = is_save_of_only_some(run, recovery, *match);
+        if (!is_partial) add_state(run, recovery, *match);
+        // A run that has just gone back does not do so again, so that it still advances if this is a mistake.
+        const bool goes_back = !was_behind && was_taken_in_mid_save(run, recovery);
+        if (goes_back) recovery.saved.erase(recovery.saved.begin());
+        if (is_partial || goes_back) {
+          recovery.caveat =
+              fmt::format("attempt {} ended before all its jobs had made their last save", run.jobs.front().key.number);
+        }
       } else if ((recovery.saved.empty() && !run.spec().checkpoint) || never_match(recovery, writers)) {
         add_state(run, recovery, latest_of_each(recovery));
         recovery.caveat += recovery.caveat.empty() ? "" : ", and ";

@@ -1,4 +1,4 @@
-#include "protocol/bundle/snapshot.h"
+#include "protocol/bundle/snapshots/snapshot.h"
 
 #include <fcntl.h>
 
@@ -7,9 +7,10 @@
 #include <utility>
 
 #include "base/json/codec.h"
-#include "protocol/bundle/file_formats.h"
-#include "protocol/bundle/partial_saves.h"
-#include "protocol/bundle/snapshot_listing.h"
+#include "protocol/bundle/snapshots/file_formats.h"
+#include "protocol/bundle/snapshots/partial_saves.h"
+#include "protocol/bundle/snapshots/set_aside.h"
+#include "protocol/bundle/snapshots/snapshot_listing.h"
 
 namespace inspan::bundle {
 namespace {
@@ -31,6 +32,7 @@ class SnapshotSender {
     INSPAN_TRY(listing, list_for_snapshot(wire_, request_));
     listing_ = std::move(listing);
     INSPAN_CHECK(mark_truncated_files());
+    if (!request_.every) mark_torn_files(request_, listing_, surely_torn_files());
     if (!request_.ended_cleanly) leave_out_partial_saves();
     INSPAN_CHECK(check_checkpoint());
     INSPAN_TRY(items, plan());
@@ -87,6 +89,19 @@ class SnapshotSender {
       if (is_truncated(found.source, found.entry.size)) listing_.unfinished.try_emplace(name, Doubt::torn);
     }
     return {};
+  }
+
+  // Leaves out a file that is distrusted only for the time of its last write.
+  std::vector<std::string> surely_torn_files() const {
+    std::set<std::string_view> seen_open;
+    for (const Suspicion& suspicion : request_.suspicions) seen_open.insert(base_name(suspicion.path));
+    std::vector<std::string> names(listing_.with_half_line.begin(), listing_.with_half_line.end());
+    for (const auto& [name, doubt] : listing_.unfinished) {
+      if (doubt == Doubt::torn && seen_open.contains(base_name(name))) names.push_back(name);
+    }
+    if (next_to_overwrite(listing_, known_, request_.cuts)) names.push_back(listing_.last_written()->path);
+    std::erase_if(names, [&](const std::string& name) { return !listing_.is_in_checkpoint(name); });
+    return names;
   }
 
   void leave_out_partial_saves() {

@@ -49,11 +49,12 @@ struct SnapshotRequest {
   std::optional<Duration> every;  // The time between snapshots, or nothing once the job has ended.
   std::vector<Suspicion> suspicions;
   std::vector<Time> cuts;  // When the job, or a process that writes for it, was ended at a moment not of its choice.
+  int job = 0;
   bool has_peers = false;
   bool ended_cleanly = false;  // The job has ended at a moment of its own choice, so no save is under way.
 };
-INSPAN_FIELDS(SnapshotRequest, top, checkpoint, outputs, limit, scratch, known_at, every, suspicions, cuts, has_peers,
-              ended_cleanly)
+INSPAN_FIELDS(SnapshotRequest, top, checkpoint, outputs, limit, scratch, known_at, every, suspicions, cuts, job,
+              has_peers, ended_cleanly)
 
 // As in Snapshot.
 struct SnapshotTimes {

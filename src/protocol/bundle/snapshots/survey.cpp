@@ -1,4 +1,4 @@
-#include "protocol/bundle/survey.h"
+#include "protocol/bundle/snapshots/survey.h"
 
 #include <algorithm>
 #include <cerrno>
@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "base/os/file.h"
-#include "protocol/bundle/local_copy.h"
+#include "protocol/bundle/snapshots/local_copy.h"
 
 namespace inspan::bundle {
 namespace {
@@ -90,16 +90,19 @@ class Surveyor {
 
 }  // namespace
 
-Result<> survey(Wire& wire, const SurveyRequest& request) {
-  // All entries are taken in first, since the supervisor reads nothing until it has sent them.
+Result<std::vector<Entry>> receive_entries(Wire& wire) {
   std::vector<Entry> entries;
   while (true) {
     INSPAN_TRY(message, wire.receive());
-    if (message.type == MessageType::end) break;
+    if (message.type == MessageType::end) return entries;
     std::string_view body = message.body;
     INSPAN_TRY(entry, take_entry(body));
     entries.push_back(std::move(entry));
   }
+}
+
+Result<> survey(Wire& wire, const SurveyRequest& request) {
+  INSPAN_TRY(entries, receive_entries(wire));
   const auto heartbeat = wire.heartbeat();
   Surveyor surveyor(request);
   std::string findings;

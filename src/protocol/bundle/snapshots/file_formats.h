@@ -16,6 +16,9 @@ namespace inspan::bundle {
 // Returns whether the file is of a kind that grows a record at a time, so that its beginning is worth having by itself.
 bool has_name_of_log(std::string_view path);
 
+// Returns whether the file is a log that a program reads, which half a line would break.
+bool has_name_of_records(std::string_view path);
+
 // Returns how many of a growing log's first `size` bytes may be saved, which for text is up to the last line break.
 std::optional<Bytes> finished_part_of_log(const std::string& path, Bytes size);
 

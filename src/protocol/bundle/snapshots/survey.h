@@ -22,6 +22,9 @@ INSPAN_FIELDS(SurveyRequest, path, scratch, earlier_folders, mirrors)
 
 enum class Finding : char { in_place = 'p', wanted = 'w', different = 'd' };
 
+// Takes in all the entries that follow a request, since the supervisor reads nothing until it has sent them.
+Result<std::vector<Entry>> receive_entries(Wire& wire);
+
 // Answers MessageType::survey. It creates the folders that are missing.
 Result<> survey(Wire& wire, const SurveyRequest& request);
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "protocol/bundle/snapshot.h"
+#include "protocol/bundle/snapshots/snapshot.h"
 
 namespace inspan::bundle {
 
@@ -25,6 +25,7 @@ struct SnapshotListing {
   std::map<std::string, FileListing::FoundEntry, PathOrder> found;
   std::map<std::string, Doubt> unfinished;  // The files that are being written, or were left half written.
   std::set<std::string> growing_logs;       // These are listed with the size of their finished part.
+  std::set<std::string> with_half_line;     // The growing logs that have more than that.
   std::vector<std::string> notices;
 };
 

@@ -1,4 +1,4 @@
-#include "protocol/bundle/local_copy.h"
+#include "protocol/bundle/snapshots/local_copy.h"
 
 #include <sys/stat.h>
 

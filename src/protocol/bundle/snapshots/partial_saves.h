@@ -8,16 +8,20 @@
 #include <string>
 #include <vector>
 
-#include "protocol/bundle/snapshot_listing.h"
+#include "protocol/bundle/snapshots/snapshot_listing.h"
 
 namespace inspan::bundle {
 
 enum class FileOrigin : std::uint8_t { written, saved, peer };
 
+// Groups folders into series, such as checkpoint-500 and checkpoint-1000, and sorts each by its numbers. The folders
+// must be in alphabetical order.
+std::vector<std::vector<std::string>> series_among(const std::vector<std::string>& folders);
+
 // Returns the numbered folders, such as checkpoint-500, into which a job had only begun to save. Trainers load the
 // folder with the highest number, so half of one would make every later attempt crash. The last of a series is partial
 // if it is empty, has a torn file, or has only some of the files that the one before it has. A folder whose files were
-// all saved before is never partial.
+// all saved before is never partial, and one that was renamed into place may have fewer files.
 std::vector<std::string> partial_saves(const SnapshotListing& listing,
                                        const std::function<FileOrigin(const Entry&)>& origin_of);
 

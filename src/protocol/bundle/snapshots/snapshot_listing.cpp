@@ -1,4 +1,4 @@
-#include "protocol/bundle/snapshot_listing.h"
+#include "protocol/bundle/snapshots/snapshot_listing.h"
 
 #include <algorithm>
 #include <filesystem>
@@ -9,8 +9,8 @@
 #include <utility>
 
 #include "base/os/system.h"
-#include "protocol/bundle/file_formats.h"
-#include "protocol/bundle/open_files.h"
+#include "protocol/bundle/snapshots/file_formats.h"
+#include "protocol/bundle/snapshots/open_files.h"
 
 namespace inspan::bundle {
 namespace {
@@ -101,7 +101,7 @@ void take_in_growing_logs(SnapshotListing& listing) {
     FileListing::FoundEntry& found = listing.found.at(name);
     const std::optional<Bytes> finished = finished_part_of_log(found.source, found.entry.size);
     if (!finished) return false;
-    found.entry.size = *finished;
+    if (std::exchange(found.entry.size, *finished) != *finished) listing.with_half_line.insert(name);
     listing.growing_logs.insert(name);
     return true;
   });
@@ -192,7 +192,11 @@ Duration log_age(Duration every) {
 }
 
 Result<SnapshotListing> list_for_snapshot(Wire& wire, const SnapshotRequest& request) {
-  if (!request.every) return list_once(wire, request);
+  if (!request.every) {
+    INSPAN_TRY(listing, list_once(wire, request));
+    take_in_growing_logs(listing);
+    return std::move(listing);
+  }
   for (RestWatch watch(*request.every); watch.waited() < kLongestSave;) {
     const auto began = os::Steady::now();
     INSPAN_TRY(listing, list_once(wire, request));
@@ -201,8 +205,8 @@ Result<SnapshotListing> list_for_snapshot(Wire& wire, const SnapshotRequest& req
       return std::move(listing);
     }
     // The messages also tell this process at once when the supervisor has given the snapshot up.
-    const auto next =
-        os::Steady::now() + std::max<os::Steady::duration>((os::Steady::now() - began) * 9, *request.every / 1000);
+    const auto next = os::Steady::now() + std::clamp<os::Steady::duration>((os::Steady::now() - began) * 9,
+                                                                           *request.every / 1000, *request.every);
     do {
       INSPAN_CHECK(wire.show_progress());
       std::this_thread::sleep_for(40ms);

@@ -1,4 +1,4 @@
-#include "protocol/bundle/open_files.h"
+#include "protocol/bundle/snapshots/open_files.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "protocol/bundle/file_formats.h"
+#include "protocol/bundle/snapshots/file_formats.h"
 
 #include <endian.h>
 #include <fcntl.h>
@@ -63,7 +63,11 @@ bool is_truncated_safetensors(const std::string& path, Bytes size) {
 }  // namespace
 
 bool has_name_of_log(std::string_view path) {
-  return is_tensorboard_log(path) || has_any_ending(path, std::array{".log", ".out", ".csv", ".tsv", ".jsonl"});
+  return is_tensorboard_log(path) || has_name_of_records(path) || has_any_ending(path, std::array{".log", ".out"});
+}
+
+bool has_name_of_records(std::string_view path) {
+  return has_any_ending(path, std::array{".csv", ".tsv", ".jsonl"});
 }
 
 std::optional<Bytes> finished_part_of_log(const std::string& path, Bytes size) {

@@ -1,10 +1,11 @@
-#include "protocol/bundle/partial_saves.h"
+#include "protocol/bundle/snapshots/partial_saves.h"
 
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <map>
 #include <set>
+#include <utility>
 
 namespace inspan::bundle {
 namespace {
@@ -59,18 +60,30 @@ FolderContent content_of(const SnapshotListing& listing, const std::string& fold
 
 }  // namespace
 
+std::vector<std::vector<std::string>> series_among(const std::vector<std::string>& folders) {
+  std::map<std::string, std::vector<std::string>> by_pattern;
+  for (const std::string& name : folders) {
+    const std::string pattern = pattern_of(base_name(name));
+    if (is_numbered_by_step(pattern)) by_pattern[path_in(folder_of(name), pattern)].push_back(name);
+  }
+  std::vector<std::vector<std::string>> series;
+  for (auto& [pattern, members] : by_pattern) {
+    // This puts 10 after 9.
+    std::ranges::stable_sort(members, {}, &std::string::size);
+    series.push_back(std::move(members));
+  }
+  return series;
+}
+
 std::vector<std::string> partial_saves(const SnapshotListing& listing,
                                        const std::function<FileOrigin(const Entry&)>& origin_of) {
-  std::map<std::string, std::vector<std::string>> series;
+  std::vector<std::string> all;
   for (const auto& [name, found] : listing.found) {
-    if (found.entry.kind != Kind::folder || !listing.is_in_checkpoint(name) || name == listing.checkpoint) continue;
-    const std::string pattern = pattern_of(base_name(name));
-    if (is_numbered_by_step(pattern)) series[path_in(folder_of(name), pattern)].push_back(name);
+    if (found.entry.kind == Kind::folder && listing.is_in_checkpoint(name) && name != listing.checkpoint)
+      all.push_back(name);
   }
   std::vector<std::string> partial;
-  for (auto& [pattern, folders] : series) {
-    // They are in alphabetical order, so this puts 10 after 9.
-    std::ranges::stable_sort(folders, {}, &std::string::size);
+  for (const std::vector<std::string>& folders : series_among(all)) {
     const std::string& folder = folders.back();
     if (std::ranges::any_of(partial, [&](const std::string& other) { return is_at_or_within(folder, other); }))
       continue;
@@ -79,23 +92,25 @@ std::vector<std::string> partial_saves(const SnapshotListing& listing,
         folders.size() > 1 ? content_of(listing, folders[folders.size() - 2], origin_of) : last;
     const bool lacks_files =
         last.patterns.size() < before.patterns.size() && std::ranges::includes(before.patterns, last.patterns);
-    if (last.is_empty || last.has_torn_file || (last.has_written_file && lacks_files)) partial.push_back(folder);
+    // Renaming a folder changes its ctime, and not its mtime.
+    const FileListing::FoundEntry& own = listing.found.at(folder);
+    const bool was_renamed = own.changed_at > time_at(own.entry.time);
+    if (last.is_empty || last.has_torn_file || (last.has_written_file && lacks_files && !was_renamed))
+      partial.push_back(folder);
   }
   return partial;
 }
 
 std::optional<std::string> next_to_overwrite(const SnapshotListing& listing, const std::map<std::string, Entry>& known,
                                              const std::vector<Time>& cuts) {
-  constexpr Duration kLongestGapInSave = 1min;
+  constexpr Duration kLongestGapInSave = 15s;
   const Entry* last = listing.last_written();
   const auto last_before = last == nullptr ? known.end() : known.find(last->path);
   if (last_before == known.end() || last_before->second.time == last->time) return std::nullopt;
   for (const auto& [name, before] : known) {
     const auto found = listing.found.find(name);
     if (found == listing.found.end() || !listing.is_state(found->second.entry)) continue;
-    // Shards are written side by side, in no order.
-    Duration gap = time_at(before.time) - time_at(last_before->second.time);
-    if (pattern_of(name) == pattern_of(last->path)) gap = std::chrono::abs(gap);
+    const Duration gap = time_at(before.time) - time_at(last_before->second.time);
     if (gap < 0s || gap > kLongestGapInSave) continue;
     const Duration age = time_at(last->time) - time_at(found->second.entry.time);
     const auto is_in_gap = [&](Time cut) {
