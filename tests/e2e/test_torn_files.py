@@ -143,6 +143,13 @@ def test_a_smaller_folder_that_was_renamed_into_place_is_whole(cluster):
     assert last_words(cluster, run) == ["2"]
 
 
+def test_a_snapshot_that_is_given_up_is_not_taken_for_a_part_of_the_job(cluster):
+    busy = "mkdir ckpt; for step in $(seq 60); do echo $step >ckpt/w; sleep 0.05; done"
+    run = submit(cluster, busy, checkpoint=OFTEN)
+    cluster.until(run, "done")
+    assert "killed" not in notices(cluster, run)
+
+
 def test_a_kill_that_a_script_hides_gets_a_notice(cluster):
     trainer = python("import os, time; file = open('w', 'w'); time.sleep(2); os.kill(os.getpid(), 9)")
     run = submit(cluster, f"{trainer} || true", checkpoint="ckpt")

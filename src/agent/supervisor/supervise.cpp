@@ -20,6 +20,7 @@
 #include "agent/cgroups/resources.h"
 #include "agent/container/container.h"
 #include "agent/supervisor/exit_text.h"
+#include "agent/supervisor/files/file_helper.h"
 #include "agent/supervisor/files/output_saver.h"
 #include "agent/supervisor/files/snapshot_taker.h"
 #include "agent/supervisor/files/uploads.h"
@@ -59,7 +60,8 @@ void report_unkillable(const std::vector<pid_t>& processes, SteadyTime since, St
   }
 }
 
-void report_stragglers(const std::vector<pid_t>& processes, StatusWriter& status_writer) {
+void report_stragglers(std::vector<pid_t> processes, StatusWriter& status_writer) {
+  std::erase_if(processes, is_snapshot_process);
   if (processes.empty()) return;
   const auto others = std::ssize(processes) - 1;
   status_writer.progress.notices.push_back(fmt::format(

@@ -1,9 +1,11 @@
 #include "agent/supervisor/files/file_helper.h"
 
 #include <poll.h>
+#include <unistd.h>
 
 #include <algorithm>
 
+#include "agent/attempt/processes.h"
 #include "protocol/session/sockets.h"
 
 namespace inspan::supervisor {
@@ -14,6 +16,11 @@ Result<os::Fd> start_file_helper(attempt::Runtime& runtime) {
   INSPAN_TRY(ends, session::socket_pair());
   INSPAN_CHECK(runtime.start_helper(job_process::JobHelper::files, std::move(ends.second)));
   return std::move(ends.first);
+}
+
+bool is_snapshot_process(pid_t pid) {
+  const std::string name = attempt::process_name(pid);
+  return name == kPackerName || name == attempt::process_name(::getpid());
 }
 
 void StallTimeout::record_progress(std::size_t bytes) {

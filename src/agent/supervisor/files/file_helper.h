@@ -1,6 +1,8 @@
 // The supervisor's end of the helper process that moves a job's files. See protocol/bundle/wire.h for their protocol.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstddef>
 #include <string>
 
@@ -11,6 +13,12 @@ namespace inspan::supervisor {
 
 // Starts a file helper in the job, and returns a socket that is connected to it.
 Result<os::Fd> start_file_helper(attempt::Runtime& runtime);
+
+inline constexpr const char* kPackerName = "inspan-snapshot";
+
+// Returns whether this is a file helper on the host, or a packer. They are among a job's processes, but are not its
+// own.
+bool is_snapshot_process(pid_t pid);
 
 // A timeout that waiting uses up and progress refills, so that neither silence nor a trickle can last for ever.
 class StallTimeout {

@@ -8,7 +8,6 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
-#include <filesystem>
 #include <limits>
 #include <thread>
 #include <utility>
@@ -38,12 +37,6 @@ void close_all_but(int one, int other) {
   ::closefrom(high + 1);
 }
 
-std::string real_path_of(const attempt::Folder& folder) {
-  std::error_code code;
-  const std::string real = std::filesystem::canonical(folder.path, code);
-  return code ? folder.path : real;
-}
-
 }  // namespace
 
 SnapshotTaker::SnapshotTaker(attempt::Runtime& runtime, const attempt::Job& job, const attempt::Record& record,
@@ -56,8 +49,8 @@ SnapshotTaker::SnapshotTaker(attempt::Runtime& runtime, const attempt::Job& job,
       temp_folder_(std::move(temp_folder)),
       progress_(progress),
       saves_(record.may_restart && !job.is_environment && (job.checkpoint || !job.outputs.empty())),
-      writers_([&runtime] { return runtime.processes(); }, real_path_of(folder),
-               bundle::log_age(job.checkpoint.value_or(Checkpoint()).every), job.checkpoint ? 50ms : 500ms) {}
+      writers_([&runtime] { return runtime.processes(); }, bundle::log_age(job.checkpoint.value_or(Checkpoint()).every),
+               job.checkpoint ? 50ms : 500ms) {}
 
 Result<> SnapshotTaker::restore(const attempt::PrepareContext& context) {
   Restored restored =
@@ -144,7 +137,7 @@ Result<> SnapshotTaker::start_packer() {
   if (pid < 0) return os::system_failure("start", "a process");
   if (pid == 0) {
     ::prctl(PR_SET_PDEATHSIG, SIGKILL);
-    ::prctl(PR_SET_NAME, "inspan-snapshot");
+    ::prctl(PR_SET_NAME, kPackerName);
     ::setpriority(PRIO_PROCESS, 0, 5);
     close_all_but(socket.get(), answer.write.get());
     bundle::SnapshotRequest periodic = request();

@@ -11,6 +11,7 @@
 #include "agent/attempt/proc_files.h"
 #include "agent/attempt/processes.h"
 #include "agent/supervisor/exit_text.h"
+#include "agent/supervisor/files/file_helper.h"
 #include "base/os/process.h"
 #include "protocol/bundle/snapshots/file_formats.h"
 #include "protocol/bundle/snapshots/open_files.h"
@@ -61,7 +62,7 @@ void WriterWatch::look() {
   const std::clock_t used_before = std::clock();
   Sighting seen{os::now()};
   for (const auto& [path, open] : bundle::files_being_written(processes_())) {
-    if (path.starts_with("/dev/") || bundle::is_at_or_within(path, own_folder_)) continue;
+    if (path.starts_with("/dev/") || (!writers_.contains(open.pid) && is_snapshot_process(open.pid))) continue;
     const auto known = latest_.files.find(path);
     const bool is_new = known == latest_.files.end();
     const bool is_at_rest = !is_new && open.position - known->second.position < bundle::kGrowthOfSave &&

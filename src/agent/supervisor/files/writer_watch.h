@@ -24,10 +24,8 @@ namespace inspan::supervisor {
 class WriterWatch {
  public:
   // A file that stays open for `log_age`, and hardly grows, is no part of a save. Looks are at least `interval` apart.
-  // Files below `own_folder` are the supervisor's, and are passed over.
-  WriterWatch(std::function<std::vector<pid_t>()> processes, std::string own_folder, Duration log_age,
-              Duration interval)
-      : processes_(std::move(processes)), own_folder_(std::move(own_folder)), log_age_(log_age), interval_(interval) {}
+  WriterWatch(std::function<std::vector<pid_t>()> processes, Duration log_age, Duration interval)
+      : processes_(std::move(processes)), log_age_(log_age), interval_(interval) {}
 
   // Looks take at most a hundredth of a processor, so they are rarer for a job with very many descriptors.
   os::Steady::time_point next_look() const { return next_look_; }
@@ -85,7 +83,6 @@ class WriterWatch {
                       std::vector<bundle::Suspicion>& suspicions);
 
   std::function<std::vector<pid_t>()> processes_;
-  std::string own_folder_;
   Duration log_age_;
   Duration interval_;
   os::Steady::time_point next_look_;
