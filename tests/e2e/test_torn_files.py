@@ -129,6 +129,14 @@ def test_a_file_that_was_open_for_appending_is_torn_too_unless_it_is_a_log(clust
     assert last_words(cluster, run) == ["ckpt/w=1"]
 
 
+@pytest.mark.parametrize(
+    "opening", ["ln ckpt/w link; exec 3>link", "rm ckpt/w; echo >ckpt/settings; exec 3>ckpt/other"], ids=["link", "new"]
+)
+def test_a_save_that_stalls_under_another_name_leaves_the_last_whole_one(cluster, opening):
+    run = thrice(cluster, "echo whole >ckpt/w", f"{opening}; printf ha >&3; sleep 4; kill -9 $$")
+    assert last_words(cluster, run) == ["ckpt/w=whole"]
+
+
 def test_a_finished_file_of_another_fold_is_not_taken_for_the_other_half_of_a_save(cluster):
     first = "echo 1 >ckpt/fold0; sleep 1; echo 1 >ckpt/fold1"
     run = thrice(cluster, first, "echo 2 >ckpt/fold1; sleep 0.5; kill -9 $$", checkpoint="ckpt")

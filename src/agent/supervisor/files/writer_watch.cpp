@@ -69,6 +69,7 @@ void WriterWatch::look() {
                             open.position >= known->second.position;
     OpenFile& file = seen.files[path] = is_at_rest ? known->second : OpenFile{0, seen.at, open.position};
     file.writer = open.pid;
+    file.inode = static_cast<std::int64_t>(open.inode);
     if (seen.at - file.since >= log_age_)
       file.doubt = bundle::has_name_of_log(path) ? bundle::Doubt::none : bundle::Doubt::lingering;
     if (open.only_appends) file.doubt = may_be_log(path) ? bundle::Doubt::none : bundle::Doubt::lingering;
@@ -159,7 +160,7 @@ void WriterWatch::suspect(const Sighting& sighting, std::optional<Time> written_
                           std::vector<bundle::Suspicion>& suspicions) {
   for (const auto& [path, file] : sighting.files) {
     if (file.doubt != bundle::Doubt::none)
-      suspicions.push_back({.path = path, .until = written_until, .doubt = file.doubt});
+      suspicions.push_back({.path = path, .until = written_until, .doubt = file.doubt, .inode = file.inode});
   }
 }
 

@@ -54,6 +54,7 @@ class WriterWatch {
     Time since;  // Since when the file has been open, and written no further than a little past `position`.
     Bytes position;
     bundle::Doubt doubt = bundle::Doubt::torn;
+    std::int64_t inode = 0;
   };
 
   struct Sighting {

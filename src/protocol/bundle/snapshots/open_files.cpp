@@ -29,7 +29,8 @@ void add_files_of(pid_t pid, OpenFiles& files) {
     struct stat status{};
     if (!path.starts_with('/') || ::lstat(link.c_str(), &status) != 0 || (status.st_mode & S_IWUSR) == 0) continue;
     const std::string info = os::read_file(fmt::format("{}/fdinfo/{}", process, descriptor)).value_or("");
-    Writer& writer = files.try_emplace(path, Writer{pid, {number_after(info, "pos:\t", 10)}}).first->second;
+    const Writer first{pid, {number_after(info, "pos:\t", 10)}, static_cast<ino_t>(number_after(info, "ino:\t", 10))};
+    Writer& writer = files.try_emplace(path, first).first->second;
     writer.only_appends &= (number_after(info, "flags:\t", 8) & O_APPEND) != 0;
   }
 }

@@ -15,6 +15,7 @@ namespace inspan::bundle {
 struct Writer {
   pid_t pid = 0;  // The first of the processes that have the file open, since later ones have mostly inherited it.
   Bytes position;
+  ino_t inode = 0;  // This is 0 before Linux 5.14.
   bool only_appends = true;
 };
 

@@ -132,15 +132,27 @@ class SnapshotSender {
     });
   }
 
+  bool has_lost_most_of_checkpoint() const {
+    Bytes before;
+    Bytes now;
+    for (const auto& [name, entry] : known_) before += listing_.is_state(entry) ? entry.size : Bytes();
+    for (const auto& [name, found] : listing_.found) now += listing_.is_state(found.entry) ? found.entry.size : Bytes();
+    return now * 2 < before;
+  }
+
   // Fails unless the checkpoint is usable without its unfinished files.
   Result<> check_checkpoint() const {
     const bool has_lost_file = has_lost_checkpoint_file();
+    const bool has_lost_most = has_lost_file && has_lost_most_of_checkpoint();
     // A job can outlive the death of a writer and go on saving, and then a torn file belongs to an earlier save.
     const Entry* last = listing_.last_written();
     const Time outdated_before = last == nullptr ? Time() : time_at(last->time) - (request_.ended_cleanly ? 0s : 30s);
     for (const auto& [name, doubt] : listing_.unfinished) {
       const FileListing::FoundEntry& found = listing_.found.at(name);
-      if (!is_part_of_save(doubt) || !listing_.is_in_checkpoint(name) || is_saved(found.entry) ||
+      // A file that seems only to linger may be a stalled save, if the job has deleted most of the last one for it.
+      const bool is_stalled =
+          doubt == Doubt::lingering && has_lost_most && (last == nullptr || found.entry.time >= last->time);
+      if (!(is_part_of_save(doubt) || is_stalled) || !listing_.is_in_checkpoint(name) || is_saved(found.entry) ||
           (!has_lost_file && !has_known_file(name)) ||
           (doubt == Doubt::torn && time_at(found.entry.time) < outdated_before))
         continue;

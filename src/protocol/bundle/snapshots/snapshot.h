@@ -36,8 +36,9 @@ struct Suspicion {
   Time from;
   std::optional<Time> until;
   Doubt doubt = Doubt::torn;
+  std::int64_t inode = 0;  // If this is known, the file is also found under the names of its hard links.
 };
-INSPAN_FIELDS(Suspicion, path, from, until, doubt)
+INSPAN_FIELDS(Suspicion, path, from, until, doubt, inode)
 
 struct SnapshotRequest {
   std::string top;  // The name of the folder that has all the snapshot's entries.

@@ -27,7 +27,9 @@ Doubt doubt_of_long_open(std::string_view path) {
 std::vector<Suspicion> suspicions_for(const SnapshotRequest& request) {
   std::vector<Suspicion> suspicions = request.suspicions;
   for (const auto& [path, writer] : request.every ? files_being_written() : OpenFiles())
-    suspicions.push_back({.path = path, .doubt = writer.only_appends ? doubt_of_long_open(path) : Doubt::open});
+    suspicions.push_back({.path = path,
+                          .doubt = writer.only_appends ? doubt_of_long_open(path) : Doubt::open,
+                          .inode = static_cast<std::int64_t>(writer.inode)});
   return suspicions;
 }
 
@@ -46,22 +48,30 @@ void make_links_relative(FileListing& files, const std::string& top, const Scrat
 }
 
 void mark_unfinished(SnapshotListing& listing, const std::vector<Suspicion>& suspicions) {
-  // Only a file with the right base name is worth the calls that resolve its path.
+  // Only a file with the right base name or inode is worth the calls that compare it with a suspicion's path.
   std::multimap<std::string_view, const Suspicion*> by_name;
-  for (const Suspicion& suspicion : suspicions) by_name.emplace(base_name(suspicion.path), &suspicion);
+  std::multimap<std::int64_t, const Suspicion*> by_inode;
+  for (const Suspicion& suspicion : suspicions) {
+    by_name.emplace(base_name(suspicion.path), &suspicion);
+    by_inode.emplace(suspicion.inode, &suspicion);
+  }
   for (const auto& [name, found] : listing.found) {
     if (found.entry.kind != Kind::file) continue;
     const Time written_at = time_at(found.entry.time);
-    for (const std::string_view key : {base_name(found.source), std::string_view()}) {
-      for (auto [each, end] = by_name.equal_range(key); each != end; ++each) {
+    const auto inode = static_cast<std::int64_t>(found.inode);
+    const auto try_each = [&, &own_name = name, &source = found.source](auto candidates) {
+      for (auto [each, end] = candidates; each != end; ++each) {
         const Suspicion& suspicion = *each->second;
         std::error_code code;
-        if (written_at < suspicion.from || written_at > suspicion.until.value_or(written_at) ||
-            (!key.empty() && std::filesystem::canonical(found.source, code) != suspicion.path))
-          continue;
-        listing.unfinished[name] = std::max(listing.unfinished[name], suspicion.doubt);
+        if (written_at < suspicion.from || written_at > suspicion.until.value_or(written_at)) continue;
+        if (suspicion.path.empty() || std::filesystem::canonical(source, code) == suspicion.path ||
+            (suspicion.inode == inode && std::filesystem::equivalent(source, suspicion.path, code)))
+          listing.unfinished[own_name] = std::max(listing.unfinished[own_name], suspicion.doubt);
       }
-    }
+    };
+    try_each(by_name.equal_range(base_name(found.source)));
+    try_each(by_name.equal_range(""));
+    try_each(by_inode.equal_range(inode));
   }
   std::erase_if(listing.unfinished, [](const auto& entry) { return entry.second == Doubt::none; });
 }
