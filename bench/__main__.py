@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from bench import docker, history, inspan, measures, page, pods, renting, scale, scheduling, services, shares, slurm
-from bench import abuse, checkpoints, headlines, healing, standbys
+from bench import abuse, checkpoints, headlines, healing, logs, standbys
 from bench.processes import BenchError, Programs, wait_until_quiet
 from bench.rigs import rig
 from bench.system import System
@@ -119,6 +119,7 @@ def tables_of_postgres(stack: ExitStack, binaries: Path) -> Iterator[Table]:
     postgres = stack.enter_context(rig("postgres").Postgres())
     yield ["PostgreSQL", "SQLite"], list(standbys.beside_sqlite(binaries.parent, postgres))
     yield ["inspan"], list(standbys.takeovers(binaries.parent, postgres))
+    yield from logs.tables(binaries.parent, postgres)
 
 
 def table_beside_kubernetes(_: ExitStack, binaries: Path) -> Table:

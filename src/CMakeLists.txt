@@ -57,9 +57,9 @@ inspan_library(kube/api USES base/os base/json base/fetch config/schema)
 inspan_library(server/cloud/backends USES base/os base/json base/fetch core/model gpu/names protocol/ssh
   config/schema config config/catalog kube/api LINKS archive::pugixml)
 inspan_library(server USES base/os base/json base/net base/fetch core/model core/policy core/scheduler core/autoscaler
-  core/control protocol/api protocol/bundle protocol/session protocol/session/splice protocol/metrics protocol/ssh
-  config config/catalog term/flags server/store server/accounting server/page server/proxy server/cloud/backends LINKS
-  archive::z)
+  core/control protocol/api protocol/logs protocol/bundle protocol/session protocol/session/splice protocol/metrics
+  protocol/ssh config config/catalog term/flags server/store server/accounting server/page server/proxy
+  server/cloud/backends LINKS archive::z)
 inspan_program(inspan-server server)
 
 # The agent, and the programs that it starts.

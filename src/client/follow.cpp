@@ -113,6 +113,14 @@ Result<std::vector<std::optional<api::RunView>>> look_up_each(Client& client, co
 LogFollower::LogFollower(Client& client, api::RunView run, int job, int attempt, Sink sink)
     : client_(client), run_(std::move(run)), job_(job), attempt_(attempt), sink_(std::move(sink)) {}
 
+LogFollower::LogFollower(Client& client, api::RunView run, api::LogQuery query, int attempt, LineSink sink)
+    : client_(client),
+      run_(std::move(run)),
+      job_(query.job),
+      attempt_(attempt),
+      query_(std::move(query)),
+      line_sink_(std::move(sink)) {}
+
 Result<> LogFollower::refresh(std::optional<std::int64_t> after_version) {
   INSPAN_TRY(changed, fetch(client_, run_.id, after_version));
   run_ = std::move(changed);
@@ -144,7 +152,24 @@ void LogFollower::report_changes() {
   if (!is_final(job.status) && job.status != Status::unknown && job.reason) report_once(*job.reason, *job.reason);
 }
 
+Result<LogFollower::Piece> LogFollower::read_next_lines(bool wait) {
+  // Each round reads the log of every job, so a run with many is not asked again for every write of one of them.
+  constexpr Duration kPauseBetweenRounds{100};
+  query_.attempt = attempt_;
+  query_.cursor = cursor_;
+  query_.follow = wait;
+  query_.after_version = wait ? std::optional(run_.version) : std::nullopt;
+  INSPAN_TRY(page,
+             client_.call(api::kLogLines, {.run = to_text(run_.id)}, query_, wait ? kLongPoll : RequestOptions()));
+  if (wait && page.version != run_.version) INSPAN_CHECK(refresh(std::nullopt));
+  cursor_ = page.cursor;
+  line_sink_(page.lines, attempt_);
+  if (query_.all_jobs && !page.more && !page.complete) client_.sleep(kPauseBetweenRounds);
+  return Piece{!page.more, page.complete};
+}
+
 Result<LogFollower::Piece> LogFollower::read_next_piece(bool wait, std::optional<Bytes> tail) {
+  if (line_sink_) return read_next_lines(wait);
   INSPAN_TRY(response, client_.call(api::kLogs,
                                     {.run = to_text(run_.id),
                                      .job = job_,
@@ -166,7 +191,7 @@ Result<LogFollower::Piece> LogFollower::read_next_piece(bool wait, std::optional
 Result<> LogFollower::print_stored(std::optional<Bytes> tail) {
   while (true) {
     INSPAN_TRY(piece, read_next_piece(false, tail));
-    if (piece.empty || piece.complete) return {};
+    if (piece.caught_up || piece.complete) return {};
   }
 }
 
@@ -189,6 +214,7 @@ Result<> LogFollower::follow() {
       if (!is_complete) continue;
       ++attempt_;
       cursor_.reset();
+      query_.tail.reset();
     } else if (is_final(run_.status)) {
       return {};
     } else {

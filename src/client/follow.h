@@ -8,6 +8,7 @@
 
 #include "base/os/system.h"
 #include "client/client.h"
+#include "protocol/api/logs.h"
 #include "protocol/logs/frame.h"
 
 namespace inspan::client {
@@ -24,14 +25,18 @@ bool is_plain_exit(const api::RunView& run);
 // Returns a text such as "NAME failed: why".
 std::string outcome_text(const api::RunView& run);
 
-// Reads one job's log from the server and passes its frames to a sink. While it follows, it goes on from each attempt
-// to the next, and prints the run's notices and changes on standard error.
+// Reads a log from the server, and passes its frames or a query's lines to a sink. While it follows, it goes on from
+// each attempt to the next, and prints the run's notices and changes on standard error.
 class LogFollower {
  public:
   // An error from the sink ends the following.
   using Sink = std::function<Result<>(const logs::Frame&, int attempt)>;
+  using LineSink = std::function<void(const std::vector<api::LogLine>&, int attempt)>;
 
   LogFollower(Client& client, api::RunView run, int job, int attempt, Sink sink);
+
+  // Reads the lines that the query selects. Its tail applies only to the first attempt that is read.
+  LogFollower(Client& client, api::RunView run, api::LogQuery query, int attempt, LineSink sink);
 
   // Passes on what the server has now of the one attempt, without waiting. With `tail`, it starts about so many bytes
   // before the end.
@@ -44,11 +49,12 @@ class LogFollower {
 
  private:
   struct Piece {
-    bool empty = false;
+    bool caught_up = false;
     bool complete = false;
   };
 
   Result<Piece> read_next_piece(bool wait, std::optional<Bytes> tail = std::nullopt);
+  Result<Piece> read_next_lines(bool wait);
   Result<bool> follow_attempt();
   Result<> refresh(std::optional<std::int64_t> after_version);
   void report_changes();
@@ -58,6 +64,8 @@ class LogFollower {
   int job_;
   int attempt_;
   Sink sink_;
+  api::LogQuery query_;
+  LineSink line_sink_;
   std::optional<std::string> cursor_;
   std::vector<std::string> reported_;
   os::Steady::time_point next_progress_;

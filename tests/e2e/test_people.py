@@ -42,6 +42,7 @@ ALLOWED = {
         "getOpenApi getClusterState getMe listTokens createToken revokeToken listProjects getUsage findOffers".split(),
         from_role("outsider"),
     ),
+    **dict.fromkeys("getLogExtent getLogRange queryLogLines".split(), from_role("read-only")),
     **dict.fromkeys(
         "listRuns getRun listAttempts getLog getMetrics listEvents explainRun listVolumes".split(),
         from_role("read-only"),

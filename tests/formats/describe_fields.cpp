@@ -23,6 +23,7 @@
 #include "protocol/api/files.h"
 #include "protocol/api/ledger.h"
 #include "protocol/api/login.h"
+#include "protocol/api/logs.h"
 #include "protocol/api/nodes.h"
 #include "protocol/api/offers.h"
 #include "protocol/api/overview.h"
@@ -166,6 +167,7 @@ bj::object roots(Types& types) {
           ROOT(api::ShowParams), ROOT(api::StopRequest), ROOT(api::SubmitParams),
           RENAMED_ROOT("api::TermsParams", api::ProjectPolicyParams), ROOT(api::TokenParams), ROOT(api::TokenRequest),
           ROOT(api::TraceParams), ROOT(api::UserChange), ROOT(api::VolumeParams), ROOT(Upload),
+          ROOT(api::LogExtentParams), ROOT(api::LogRangeParams), ROOT(api::LogQuery),
           // The API's answers.
           ROOT(api::Access), ROOT(api::ClusterState), RENAMED_ROOT("api::Differences", api::RestoreDiff),
           RENAMED_ROOT("api::Entrance", api::LoginLink), ROOT(api::FleetPlan), ROOT(api::JobView),
@@ -174,7 +176,7 @@ bj::object roots(Types& types) {
           ROOT(api::RunMetrics), ROOT(api::RunView), ROOT(api::SecretView),
           RENAMED_ROOT("api::TermsChange", api::ProjectPolicyChange), ROOT(api::TracePage), ROOT(api::UploadLimits),
           ROOT(api::Usage), ROOT(api::UsageReport), ROOT(api::UserView), ROOT(api::VolumeView), ROOT(api::Why),
-          ROOT(control::Update), ROOT(scheduler::Obstacle),
+          ROOT(api::LogExtent), ROOT(api::LogLines), ROOT(control::Update), ROOT(scheduler::Obstacle),
           // What only the command line stores or prints.
           ROOT(api::Login), ROOT(api::FleetView), ROOT(api::OutputEntry), ROOT(simulate::Report),
           ROOT(simulate::FillReport), ROOT(simulate::RentingReport)};

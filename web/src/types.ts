@@ -334,8 +334,36 @@ export interface components {
       running: components["schemas"]["TruncatedRunList"];
       tokens: components["schemas"]["Token"][];
     };
+    LogExtent: {
+      complete: boolean;
+      gap_reason: string | null;
+      gaps: components["schemas"]["LogGap"][];
+      size: number;
+    };
+    LogGap: {
+      length: number;
+      offset: number;
+    };
     LoginLink: {
       url: string;
+    };
+    LogLine: {
+      base64: string | null;
+      job: number;
+      match: number | null;
+      offset: number;
+      stream: string;
+      text: string;
+      time: string;
+    };
+    LogLines: {
+      complete: boolean;
+      cursor: string;
+      lines: components["schemas"]["LogLine"][];
+      more: boolean;
+      scanned: number;
+      size: number;
+      version: number;
     };
     Membership: {
       project: string;
@@ -910,7 +938,11 @@ export type LaunchView = components["schemas"]["LaunchView"];
 export type LinkKind = components["schemas"]["LinkKind"];
 export type Locality = components["schemas"]["Locality"];
 export type Lockout = components["schemas"]["Lockout"];
+export type LogExtent = components["schemas"]["LogExtent"];
+export type LogGap = components["schemas"]["LogGap"];
 export type LoginLink = components["schemas"]["LoginLink"];
+export type LogLine = components["schemas"]["LogLine"];
+export type LogLines = components["schemas"]["LogLines"];
 export type Membership = components["schemas"]["Membership"];
 export type MigSlice = components["schemas"]["MigSlice"];
 export type MinMax = components["schemas"]["MinMax"];

@@ -1,4 +1,5 @@
-// The routes for what every GPU is doing now, and for the largest runs that could start.
+// The routes for what every GPU is doing now and for the largest runs that could start, and those that serve the web
+// page which shows that and log a browser in with a one-time ticket.
 #pragma once
 
 #include <optional>
@@ -7,6 +8,7 @@
 
 #include "core/model/condition.h"
 #include "core/model/usage.h"
+#include "protocol/api/accounts.h"
 #include "protocol/api/routes.h"
 
 namespace inspan::api {
@@ -92,5 +94,17 @@ INSPAN_FIELDS(LargestRun, gpu, on_one_node, nodes, gpus_on_each)
 inline constexpr Route<ProjectParams, None, std::vector<LargestRun>> kLargestRuns{
     {"GET", "/api/v1/largest", "getLargest", Access::viewer,
      "For each model of GPU, the largest runs of the caller's that would start now, without renting"}};
+
+inline constexpr Route<None, None, Raw> kWebPage{{"GET", "/", "getPage", Access::anyone, "The web page"}};
+
+inline constexpr Route<Named, None, Raw> kWebPageFile{
+    {"GET", "/assets/{name}", "getPageFile", Access::anyone, "Its script, its styles or its icon"}};
+
+inline constexpr Route<None, None, NewToken> kCreateTicket{
+    {"POST", "/api/v1/tickets", "createTicket", Access::user, "Makes a ticket that logs a browser in, once and soon"}};
+
+inline constexpr Route<None, None, NewToken> kRedeemTicket{{"POST", "/api/v1/tickets/redeem", "redeemTicket",
+                                                            Access::ticket,
+                                                            "Trades it for a token that lasts up to a week"}};
 
 }  // namespace inspan::api

@@ -7,6 +7,8 @@
 #include <charconv>
 #include <ranges>
 
+#include "protocol/logs/reader.h"
+
 namespace inspan::logs {
 namespace {
 
@@ -143,22 +145,11 @@ Result<std::string> read_frames(const ReadableLog& segments, Cursor& cursor, std
 
 Result<Cursor> cursor_near_end(const ReadableLog& segments, Bytes length) {
   INSPAN_TRY(end, segments.length());
-  INSPAN_TRY(starts, segments.segment_starts());
   const std::int64_t wanted = end - length.value;
-  if (wanted <= 0 || starts.empty()) return Cursor();
-  // Only a segment's start is known to be a frame boundary, so the search begins there.
-  const std::int64_t start = starts_from_position(starts, wanted).front();
-  Cursor found;
-  for (std::int64_t position = start;;) {
-    INSPAN_TRY(bytes, segments.read(start, position, kReadSize));
-    std::string_view rest = bytes;
-    while (const auto frame = take_frame(rest)) {
-      found = {position, frame->offset};
-      position += static_cast<std::int64_t>(kFrameHeaderSize + frame->bytes.size());
-      if (position > wanted) return found;
-    }
-    if (rest.size() == bytes.size()) return found;
-  }
+  if (wanted <= 0) return Cursor();
+  INSPAN_TRY(reader, Reader::open(segments));
+  INSPAN_TRY(place, reader.seek([wanted](const FramePlace& each) { return each.position <= wanted; }));
+  return place ? Cursor{place->position, place->offset} : Cursor();
 }
 
 }  // namespace inspan::logs

@@ -65,6 +65,9 @@ class LogWriter {
   Result<> cut(const AttemptKey& key, Bytes excess, const std::string& cause);
 
   std::unique_ptr<logs::ReadableLog> of(const AttemptKey& key) const { return uses_.log_store->of(key); }
+  Result<std::vector<store::SegmentSize>> sizes_of(const AttemptKey& key) const {
+    return uses_.log_store->sizes_of(key);
+  }
 
  private:
   using Deliveries = std::vector<const Delivery*>;

@@ -3,7 +3,7 @@
 #include "base/os/process.h"
 #include "base/os/system.h"
 #include "cli/commands/cluster/admin.h"
-#include "protocol/api/web_page.h"
+#include "protocol/api/overview.h"
 
 namespace inspan::cli {
 namespace {

@@ -4,7 +4,7 @@
 // user (CSRF).
 #include <algorithm>
 
-#include "protocol/api/web_page.h"
+#include "protocol/api/overview.h"
 #include "server/auth/revocation.h"
 #include "server/http/routes/edits.h"
 #include "server/http/routes/routes.h"
