@@ -83,9 +83,19 @@ def table_of_history(stack: ExitStack, binaries: Path) -> Table:
     folders = {new_folder(stack): runs for runs in (history.LONG, history.SHORT)}
     for folder, runs in folders.items():
         history.make(folder, binaries, runs)
-    both = [enter(stack, inspan.start(folder, binaries)) for folder in folders]
-    wait_until_quiet(both[0].server_pid())  # it checks its files as it starts
-    return [f"{runs:,} runs" for runs in folders.values()], list(history.long_beside_short(both))
+    with ExitStack() as servers:
+        both = [enter(servers, inspan.start(folder, binaries)) for folder in folders]
+        wait_until_quiet(both[0].server_pid())  # it checks its files as it starts
+        rows = [*history.long_beside_short(both), *history.filters(both, "SQLite")]
+    postgres = stack.enter_context(rig("postgres").Postgres())
+    both = []
+    for folder in folders:
+        url = postgres.new_database()
+        history.move_to_postgres(folder, binaries, url)
+        postgres.sql("ANALYZE", url)  # as autovacuum soon would
+        both.append(enter(stack, inspan.start(folder, binaries, INSPAN_DATABASE=url)))
+    wait_until_quiet(both[0].server_pid())
+    return [f"{runs:,} runs" for runs in folders.values()], [*rows, *history.filters(both, "PostgreSQL")]
 
 
 def table_of_the_page(stack: ExitStack, binaries: Path) -> Table:

@@ -42,7 +42,7 @@ Result<> set_up_ssh(const api::RunView& run) {
   const std::optional<std::string> home = os::variable("HOME");
   if (!home) return fail(ErrorKind::failed, "HOME is not set, so there is no ~/.ssh/config to add {} to", run.name);
   // The name is checked since it comes from the server, and goes into a file that runs commands.
-  if (run.name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-.") != std::string::npos ||
+  if (run.name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") != std::string::npos ||
       printable(run.project) != run.project)
     return fail(ErrorKind::failed, "'{}' is not a valid SSH host name", printable(run.name));
   INSPAN_TRY(own, os::config_folder());

@@ -28,7 +28,7 @@ def test_the_flags_of_the_notice_get_what_the_script_asks_for(cluster):
         ("#SBATCH", "--gres=gpu:a100:2|-c 8|--mem=64G", "--gpu a100:2 --cpu 8 --memory 64GB", ""),
         ("#SBATCH", "--gres gpu -c4 --mem 4000  # for now", "--gpu 1 --cpu 4 --memory 4000MB", ""),
         ("#SBATCH", "-N 2|--gpus=8|-n 8 -c 2|--mem-per-cpu=1G", "--gpu 4 --cpu 8 --memory 8GB --nodes 2", ""),
-        ("#SBATCH", "-J ResNet_50|--array=0-99%8", "--array 0..99 --array-limit 8 --name resnet-50", ""),
+        ("#SBATCH", "-J ResNet_50|--array=0-99%8", "--array 0..99 --array-limit 8 --name ResNet_50", ""),
         ("#SBATCH", "--time=2-12|-p long|--array=1,5|--nice", "--max-duration 60h", "-p, --array and --nice"),
         ("#SBATCH", "--nodes=4-8|--gpus-per-node=8|--requeue", "--gpu 8 --nodes 4..8 --retry interruption", ""),
         ("#SBATCH", "--nodes=4-8|--gpus=8|--no-requeue", "--gpu 2 --nodes 4", ""),

@@ -80,9 +80,12 @@ def test_ps_lists_active_runs_newest_first(cluster):
         cluster.until(cluster.submit("sleep 1000", name=name), "running")
     assert [run["name"] for run in cluster.json("ps")] == ["second", "first"]
     assert [run["name"] for run in cluster.json("ps", "-n", "1")] == ["second"]
-    rows = [line.split()[:3] for line in cluster.cli("ps", "-a").stdout.splitlines()]
-    assert rows == [["NAME", "USER", "STATUS"]] + [
-        [name, "admin", status] for name, status in (("second", "running"), ("first", "running"), ("old", "failed"))
+    rows = [line.split()[:4] for line in cluster.cli("ps", "-a").stdout.splitlines()]
+    assert rows == [
+        ["ID", "NAME", "USER", "STATUS"],
+        ["3", "second", "admin", "running"],
+        ["2", "first", "admin", "running"],
+        ["1", "old", "admin", "failed"],
     ]
 
 

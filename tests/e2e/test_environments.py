@@ -45,6 +45,11 @@ def copies_both_ways(cluster, program, flag):
     assert back.read_bytes() == data and back.stat().st_mode & 0o777 == 0o750
 
 
+def test_ssh_reaches_an_environment_whose_name_has_an_underscore(cluster):
+    assert "log in with: ssh my_box\n" in start(cluster, name="my_box").stderr
+    assert run(cluster, "ssh", "my_box", "echo $INSPAN_RUN_NAME") == "my_box\n"
+
+
 def test_ssh_scp_and_rsync(cluster):
     (cluster.root / ".ssh").mkdir()
     (cluster.root / ".ssh/config").write_text("Host taken\n  HostName 127.0.0.1\n")

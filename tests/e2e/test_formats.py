@@ -36,6 +36,10 @@ CHANGED_ON_PURPOSE = [
     r"warnings\[0\] was 'GPU 5 is set aside: Xid 95.* and is 'GPU 5 is set aside: Xid 95.*node resume gpu-b --gpu 5",
     # A task's `nodes` may also be a range.
     r"\.properties\.nodes\.pattern was '\^\[0-9\]\+\$' and is ",
+    # The task file of an array's element has the element's index.
+    r"^runs/[45]/task\?project=main was 'type: task\\nname: sweep\\n",
+    # A run's name may also have capitals, `_` and `.`.
+    r"\.properties\.name\.pattern was '\^\[a-z\]\[a-z0-9-\]\{0,40\}\$' and is '\^\[A-Za-z\]",
 ]
 
 
@@ -112,6 +116,17 @@ def test_the_comparisons_notice_each_kind_of_change_and_allow_additions(name, ol
 def test_the_server_gives_the_releases_answers(site):
     site.open().start_server()
     check_answers(site, site.recorded("answers"))
+    check_filters_find_the_releases_runs(site)
+
+
+def check_filters_find_the_releases_runs(site: Released) -> None:
+    """The release had no index of finished runs, so the migration must have made it."""
+    released = site.recorded("answers")["inspan ps -a --json"]
+    assert {run["status"] for run in released} >= {"done", "failed", "terminated"}
+    for user, status in {(run["user"], run["status"]) for run in released if run["finished_at"]}:
+        wanted = [run["id"] for run in released if (run["user"], run["status"]) == (user, status)]
+        found = site.call("GET", f"runs?user={user}&status={status}&since=2000-01-01T00:00:00Z")
+        assert [run["id"] for run in found] == wanted
 
 
 def test_the_backup_restores_and_gives_the_releases_answers(site):
@@ -131,6 +146,7 @@ def test_the_store_gives_the_releases_answers_in_postgresql(site, postgres, move
     answers = site.recorded("answers")
     del answers["tokens"]  # a server on PostgreSQL makes two tokens for itself
     check_answers(site, answers)
+    check_filters_find_the_releases_runs(site)
 
 
 def test_the_ledger_and_the_samples_keep_their_sums_as_they_are_merged_with_age(site):

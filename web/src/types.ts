@@ -692,6 +692,7 @@ export interface components {
       latest_element: string | null;
       max_duration_ms: number | null;
       name: string;
+      parent: number | null;
       preemptible: boolean;
       priority: number;
       project: string;

@@ -9,6 +9,8 @@
 #include <fmt/core.h>
 
 #include "base/text/ascii.h"
+#include "config/schema/units.h"
+#include "config/task/names.h"
 
 namespace inspan::importing {
 namespace {
@@ -16,7 +18,6 @@ namespace {
 using Number = std::optional<std::int64_t>;
 
 constexpr std::int64_t kMaxNumber = 100'000'000;
-constexpr std::size_t kMaxNameLength = 41;
 
 Number number_in(std::string_view text) {
   std::int64_t number = 0;
@@ -76,14 +77,20 @@ class BatchRequest {
   }
 
   // `clock` has up to three parts between colons, and one unit of the last part is `last_unit` seconds.
-  bool set_time(std::string_view clock, std::int64_t last_unit, std::int64_t days = 0) {
+  bool set_time(std::string_view clock, std::int64_t last_unit) {
     const std::vector<std::string_view> parts = split(clock, ":");
     if (parts.size() > 3 || !std::ranges::all_of(parts, [](auto part) { return number_in(part).has_value(); }))
       return false;
     std::int64_t seconds = 0;
     for (const std::string_view part : parts) seconds = seconds * 60 + *number_in(part);
-    seconds_ = seconds * last_unit + days * 86400;
+    seconds_ = seconds * last_unit;
     return true;
+  }
+
+  bool set_slurm_time(std::string_view text) {
+    const std::optional<Duration> time = config::parse_slurm_time(text);
+    if (time) seconds_ = std::chrono::floor<std::chrono::seconds>(*time).count();
+    return time.has_value();
   }
 
   // The text is FIRST-LAST, perhaps with %LIMIT.
@@ -97,8 +104,7 @@ class BatchRequest {
 
   bool set_name(std::string_view text) {
     if (text.empty() || !is_letter(text.front())) return false;
-    name_ = lower_case(text.substr(0, kMaxNameLength));
-    std::ranges::replace_if(name_, [](char each) { return !is_word({&each, 1}, ""); }, '-');
+    name_ = config::run_name_like(text);
     return true;
   }
 
@@ -161,14 +167,6 @@ class BatchRequest {
   std::string name_;
 };
 
-// Parses a Slurm time limit, whose forms are M, M:S, H:M:S, D-H, D-H:M and D-H:M:S.
-bool parse_slurm_time(BatchRequest& request, std::string_view text) {
-  if (!contains(text, "-")) return request.set_time(text, contains(text, ":") ? 1 : 60);
-  const auto [days, clock] = split_once(text, '-');
-  const auto colons = std::ranges::count(clock, ':');
-  return number_in(days) && request.set_time(clock, colons == 0 ? 3600 : colons == 1 ? 60 : 1, *number_in(days));
-}
-
 // Parses every part of a list, even after a failure, and returns whether all were understood.
 template <class Parse>
 bool parse_each(std::string_view text, std::string_view separator, const Parse& parse) {
@@ -191,7 +189,7 @@ bool parse_slurm_option(BatchRequest& request, std::string_view option, std::str
   if (option == "--nodes" || option == "-N") return request.set_node_range(value);
   if (option == "--requeue" || option == "--no-requeue") return request.set_requeue(option == "--requeue");
   if (option == "--mem" || option == "--mem-per-cpu") return request.set_memory(value, "m", option != "--mem");
-  if (option == "--time" || option == "-t") return parse_slurm_time(request, value);
+  if (option == "--time" || option == "-t") return request.set_slurm_time(value);
   if (option == "--array" || option == "-a") return request.set_array(value);
   return (option == "--job-name" || option == "-J") && request.set_name(value);
 }

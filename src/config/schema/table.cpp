@@ -8,6 +8,10 @@
 namespace inspan::config {
 namespace {
 
+// An error lists all the keys of a mapping only if they fit on a line or two.
+constexpr std::size_t kMaxKeysListed = 16;
+constexpr std::ptrdiff_t kFirstKeysListed = 5;
+
 // A map from each key in a document's schema to the shallowest mappings that accept it, in words such as "under
 // 'resources'".
 using KeyParents = std::map<std::string, std::vector<std::string>>;
@@ -59,7 +63,9 @@ std::string suggestion_for(const std::string& key, const std::vector<std::string
     }
     return fmt::format("{} goes {}", *meant == key ? "it" : shown(*meant), listed(parents.at(*meant), "or"));
   }
-  return fmt::format("the keys here are {}", listed(keys));
+  if (keys.size() <= kMaxKeysListed) return fmt::format("the keys here are {}", listed(keys));
+  return fmt::format("it is like none of the {} keys here, which the manual lists; the first are {}", keys.size(),
+                     listed({keys.begin(), keys.begin() + kFirstKeysListed}));
 }
 
 }  // namespace

@@ -84,13 +84,45 @@ Result<Millicores> parse_cores(std::string_view text) {
   return Millicores{std::llround(*number * static_cast<double>(kCore.value))};
 }
 
+std::optional<Duration> parse_slurm_time(std::string_view text) {
+  const std::vector<std::string_view> halves = split(text, "-");
+  const std::vector<std::string_view> clock = split(halves.back(), ":");
+  const std::optional<int> days = halves.size() == 2 ? parse_digits(halves.front()) : 0;
+  if (halves.size() > 2 || clock.size() > 3 || !days) return std::nullopt;
+  Duration total = Duration(24h) * *days;
+  Duration unit = halves.size() == 2 || clock.size() == 3 ? Duration(1h) : Duration(1min);
+  for (const std::string_view part : clock) {
+    const std::optional<int> number = parse_digits(part);
+    if (!number) return std::nullopt;
+    total += unit * *number;
+    unit /= 60;
+  }
+  return total;
+}
+
+std::vector<std::string_view> range_bounds(std::string_view text) {
+  return split(text, contains(text, "..") ? ".." : "-");
+}
+
 Result<Duration> parse_duration(std::string_view text) {
   const std::string_view typed = trimmed(text);
   if (typed.starts_with('-')) {
     return fail(ErrorKind::invalid, "{} is negative; write a duration such as 15m", shown(text));
   }
   const std::optional<double> seconds = parse_number(typed);
-  const std::optional<double> milliseconds = seconds ? *seconds * 1000 : milliseconds_of(typed);
+  std::optional<double> milliseconds = seconds ? *seconds * 1000 : milliseconds_of(typed);
+  if (const std::optional<Duration> clock = milliseconds ? std::nullopt : parse_slurm_time(typed)) {
+    if (const std::vector<std::string_view> parts = split(typed, ":"); parts.size() == 2 && !contains(typed, "-")) {
+      const auto reading = [&](std::string_view large, std::string_view small) {
+        const int rest = *parse_digits(parts[1]);
+        return fmt::format("{}{}{}", *parse_digits(parts[0]), large, rest == 0 ? "" : fmt::format("{}{}", rest, small));
+      };
+      return fail(ErrorKind::invalid,
+                  "{} is ambiguous; write {} for minutes and seconds, as Slurm reads it, or {} for hours and minutes",
+                  shown(text), reading("m", "s"), reading("h", "m"));
+    }
+    milliseconds = static_cast<double>(clock->count());
+  }
   if (!milliseconds) {
     return fail(ErrorKind::invalid,
                 "{} is not a duration; write numbers with w, d, h, m or s, largest first, such as 90s or 1h30m",

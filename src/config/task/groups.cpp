@@ -4,6 +4,7 @@
 #include "base/text/number.h"
 #include "base/text/text.h"
 #include "config/schema/codecs.h"
+#include "config/schema/units.h"
 #include "config/task/ports.h"
 #include "config/task/process.h"
 #include "config/task/resources.h"
@@ -54,10 +55,9 @@ Result<std::vector<Group>> read_groups(const Field& field) {
 
 Result<> read_node_count(const Field& field, RunSpec& spec) {
   INSPAN_TRY(typed, field.text("a number, or a range such as 4..8"));
-  const std::vector<std::string_view> bounds = split(typed, "..");
+  const std::vector<std::string_view> bounds = range_bounds(typed);
   spec.max_nodes.reset();
-  const bool is_dashed_range = typed.find('-', 1) != std::string::npos;
-  if (bounds.size() == 1 && !is_dashed_range)
+  if (bounds.size() == 1 || typed.starts_with('-'))
     return read_integer(field, 1, kMaxNodes).map([&](int count) { spec.nodes = count; });
   const std::optional<int> least = parse_digits(bounds.front());
   const std::optional<int> most = parse_digits(bounds.back());
@@ -78,7 +78,7 @@ bj::value write_node_count(const RunSpec& spec) {
 
 bj::object node_count_schema() {
   bj::object schema = integer_schema(1, kMaxNodes);
-  schema["pattern"] = R"(^[0-9]+( *\.\. *[0-9]+)?$)";
+  schema["pattern"] = R"(^[0-9]+( *(\.\.|-) *[0-9]+)?$)";
   return schema;
 }
 

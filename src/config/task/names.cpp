@@ -13,11 +13,11 @@ namespace {
 constexpr std::size_t kMaxNameLength = 41;
 constexpr std::size_t kMaxHostNameLength = 253;
 
-// Returns the valid name that is most like `typed`. A valid name is returned unchanged.
-std::string valid_name_like(std::string_view typed) {
+// Returns the name of letters, digits and `punctuation` that is most like `typed`. A valid name is returned unchanged.
+std::string name_like(std::string_view typed, std::string_view punctuation) {
   std::string name;
-  for (const char c : lower_case(typed)) {
-    if (is_letter(c) || is_digit(c) || c == '-') {
+  for (const char c : typed) {
+    if (is_word({&c, 1}, punctuation)) {
       name += c;
     } else if (!name.empty() && name.back() != '-') {
       name += '-';
@@ -28,12 +28,40 @@ std::string valid_name_like(std::string_view typed) {
   return name.substr(0, kMaxNameLength);
 }
 
+std::string valid_name_like(std::string_view typed) {
+  return name_like(lower_case(typed), "-");
+}
+
+// Returns whether the name ends as an element's does, with a dot and a number that has no leading zero.
+bool ends_with_index(std::string_view name) {
+  const std::size_t dot = name.find_last_not_of("0123456789");
+  if (dot == std::string_view::npos || name[dot] != '.' || dot + 1 == name.size()) return false;
+  return name[dot + 1] != '0' || dot + 2 == name.size();
+}
+
 Result<std::string> read_name(const Field& field) {
   INSPAN_TRY(name, field.text("a name"));
   const std::string valid = valid_name_like(name);
   if (valid == name) return name;
   return field.error("{} is not a valid name, which is a lowercase letter and up to {} of a-z, 0-9 and '-'; try '{}'",
                      shown(name), kMaxNameLength - 1, valid);
+}
+
+Result<std::string> read_run_name(const Field& field) {
+  INSPAN_TRY(name, field.text("a name"));
+  const std::string valid = run_name_like(name);
+  if (valid == name) return name;
+  if (name_like(name, "-_.") == name) {
+    return field.error("{} would mean element {} of an array named {}; try '{}'", shown(name),
+                       name.substr(name.rfind('.') + 1), shown(name.substr(0, name.rfind('.'))), valid);
+  }
+  return field.error(
+      "{} is not a valid name, which is a letter and up to {} of letters, digits, '-', '_' and '.'; try '{}'",
+      shown(name), kMaxNameLength - 1, valid);
+}
+
+bj::object run_name_schema() {
+  return pattern_schema(fmt::format("^[A-Za-z][A-Za-z0-9._-]{{0,{}}}$", kMaxNameLength - 1));
 }
 
 bj::object name_schema() {
@@ -121,6 +149,23 @@ Result<std::string> read_web_address(const Field& field) {
 
 }  // namespace
 
+std::string run_name_like(std::string_view typed) {
+  std::string name = name_like(typed, "-_.");
+  if (ends_with_index(name)) name[name.rfind('.')] = '_';
+  return name;
+}
+
+Result<> check_name_as_host(const RunSpec& spec) {
+  if (!spec.name || (!spec.service && !spec.dev)) return {};
+  const std::string valid = name_like(lower_case(*spec.name), spec.service ? "-" : "-_");
+  if (valid == spec.name) return {};
+  return fail(ErrorKind::invalid, "{}; try '{}'",
+              spec.service ? "a service's name is part of a host name, so it has only a-z, 0-9 and '-'"
+                           : "a dev environment's name is the host in its editor's link, so it has no capitals or dots",
+              valid);
+}
+
+const Codec<std::string> kRunName = {read_run_name, write_text, run_name_schema};
 const Codec<std::string> kName = {read_name, write_text, name_schema};
 const Codec<std::vector<std::string>> kFleets = ListOf<std::string, kFleetName, kMaxFleets>::kCodec;
 const Codec<std::string> kIpAddress = {read_ip_address, write_text, text_schema};

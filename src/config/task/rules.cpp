@@ -4,6 +4,7 @@
 #include <array>
 
 #include "config/task/groups.h"
+#include "config/task/names.h"
 #include "config/task/process.h"
 #include "config/task/references.h"
 #include "config/task/service.h"
@@ -171,6 +172,7 @@ void KeyLocations::add_all(const Field& mapping) {
 }
 
 Result<> check_rules(const RunSpec& spec, const KeyLocations& locations) {
+  INSPAN_CHECK(location_of("name", locations).with_location(check_name_as_host(spec)));
   INSPAN_CHECK(check_conflicts(spec, locations));
   INSPAN_CHECK(check_where_it_runs(spec, locations));
   INSPAN_CHECK(check_warning(spec, locations));

@@ -100,7 +100,7 @@ Table<RunSpec> table_without_sourcing() {
   return {
       {
           run_type_row(),
-          row("name", &RunSpec::name, kName, "The run's name; one is made up when left out")
+          row("name", &RunSpec::name, kRunName, "The run's name; one is made up when left out")
               .with_flag({FlagGroup::name, "-n,--name", "NAME", "The run's name (default: a generated name)"}),
           row("commands", &RunSpec::commands, kCommands, "Shell commands, run in order until one fails"),
           row("argv", &RunSpec::argv, kArgv, "In place of commands: a program and its arguments, run with no shell"),
@@ -138,7 +138,7 @@ Table<RunSpec> table_without_sourcing() {
                           .help = "Do not make the run preemptible, even if that is the project's default",
                           .switch_value = "false"}),
           max_duration_row().with_flag({FlagGroup::running, "--max-duration", "DURATION",
-                                        "Stop the job after it has run this long, such as 1h30m"}),
+                                        "Stop the job after it has run this long, such as 1h30m or 1:30:00"}),
           row("stop_duration", &RunSpec::stop_duration, kStopDuration,
               "The time from the stop signal to the kill, or off to wait without limit; 10s when left out")
               .with_flag({FlagGroup::running, "--stop-duration", "DURATION",
@@ -154,7 +154,9 @@ Table<RunSpec> table_without_sourcing() {
                           .help = "Try again after these events: no-capacity, interruption, error or timeout",
                           .repeats = true},
                          apply_retry),
-          row("warning", &RunSpec::warning, kWarning, "A signal that the job gets some time before max_duration"),
+          row("warning", &RunSpec::warning, kWarning, "A signal that the job gets some time before max_duration")
+              .with_flag({FlagGroup::running, "--warning", "DURATION",
+                          "Send the job SIGUSR1 this long before its --max-duration"}),
           row("utilization_policy", &RunSpec::utilization_policy, kUtilizationPolicy,
               "Stop it if any of its GPUs stays idle"),
           row("progress_timeout", &RunSpec::progress_timeout, kAtLeastOneSecond,
@@ -175,10 +177,21 @@ Table<RunSpec> table_without_sourcing() {
           row("volumes", &RunSpec::volumes, kVolumes, "Paths of the node to mount, as /ON/NODE:/IN/CONTAINER"),
 
           row("files", &RunSpec::files, kFiles, "Your files and folders to send to the job, as LOCAL[:PATH]"),
-          row("repos", &RunSpec::repos, kRepos, "Git repositories to give the job, as LOCAL[:PATH] or URL[:PATH]"),
+          row("repos", &RunSpec::repos, kRepos, "Git repositories to give the job, as LOCAL[:PATH] or URL[:PATH]")
+              .with_flag({.group = FlagGroup::running,
+                          .names = "--repo",
+                          .value_name = "LOCAL|URL[:PATH]",
+                          .help = "Run in a copy of this git repository, with its uncommitted changes; may be repeated",
+                          .repeats = true},
+                         apply_repos),
           row("single_branch", &RunSpec::single_branch, kBoolean,
               "Fetch one branch of each repository; true when left out"),
-          outputs_row(),
+          outputs_row().with_flag(
+              {.group = FlagGroup::running,
+               .names = "--output",
+               .value_name = "PATH",
+               .help = "Save this file or folder when the job ends, for `inspan cp`; may be repeated",
+               .repeats = true}),
           checkpoint_row().with_flag({FlagGroup::running, "--checkpoint", "PATH",
                                       "Save this file or folder while the job runs, and put it back for each attempt"}),
           row("ports", &RunSpec::ports, kPorts, "Ports that the job listens on, as PORT, LOCAL:PORT or *:PORT")
@@ -211,8 +224,9 @@ Table<RunSpec> table_without_sourcing() {
               "Whose end is the run's; all-done when left out"),
 
           row("array", &RunSpec::array, kArray, "Run once for each index: a range such as 0..99, or a count")
-              .with_flag({FlagGroup::start, "--array", "FIRST..LAST",
-                          "Run once for each number in the range, which the job gets as INSPAN_ARRAY_INDEX"})
+              .with_flag(
+                  {FlagGroup::start, "--array", "FIRST..LAST",
+                   "Run once for each number in the range, which the job gets as INSPAN_ARRAY_INDEX; 0-9 is 0..9"})
               .with_flag({FlagGroup::start, "--array-limit", "N", "Run at most N of the array's elements at once"},
                          apply_array_limit),
           row("after", &RunSpec::after, kAfter, "Runs that must succeed, or end, before this one starts")

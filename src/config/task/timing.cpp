@@ -8,6 +8,7 @@
 #include "base/text/number.h"
 #include "base/text/text.h"
 #include "config/schema/codecs.h"
+#include "config/schema/units.h"
 
 namespace inspan::config {
 namespace {
@@ -118,7 +119,17 @@ Result<std::optional<WarningSignal>> read_warning(const Field& field) {
 
 Result<> read_indices(const Field& field, Array& array) {
   INSPAN_TRY(typed, field.text("a range such as 0..99, or a count"));
-  const std::vector<std::string_view> bounds = split(typed, "..");
+  // Slurm's form is FIRST-LAST, perhaps with %LIMIT.
+  const std::vector<std::string_view> parts = split(typed, "%");
+  const std::vector<std::string_view> bounds = range_bounds(parts.front());
+  if (typed.find_first_of(",:") != std::string::npos)
+    return field.error("{} has a list or a step, which an array cannot have; write one range such as 0..99",
+                       shown(typed));
+  if (parts.size() > 1) {
+    array.limit = parse_digits(parts.back());
+    if (parts.size() > 2 || array.limit < 1 || array.limit > kMaxArraySize)
+      return field.error("{} does not end in a limit from 1 to {}, as 0-99%8 does", shown(typed), kMaxArraySize);
+  }
   const std::optional<int> first = parse_digits(bounds.front());
   const std::optional<int> last = parse_digits(bounds.back());
   if (bounds.size() > 2 || !first || !last) {
@@ -152,11 +163,7 @@ Result<Array> read_array(const Field& field) {
 Result<std::string> read_run(const Field& field) {
   constexpr std::size_t kMaxLength = 64;
   INSPAN_TRY(run, field.text("a run's name"));
-  const std::size_t dot = run.find('.');
-  if (run.size() <= kMaxLength && is_word(run.substr(0, dot), "-") && run == lower_case(run) &&
-      (dot == std::string::npos || parse_digits(run.substr(dot + 1)))) {
-    return run;
-  }
+  if (run.size() <= kMaxLength && is_word(run, "-_.") && !run.starts_with('.')) return run;
   return field.error("{} is not one run's name or id, or an element such as sweep.3", shown(run));
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "base/os/file.h"
 #include "base/text/ascii.h"
 #include "base/text/template.h"
 #include "config/schema/codecs.h"
@@ -248,6 +249,15 @@ Result<> read_checkpoint(const Field& field, RunSpec& spec) {
 
 const Codec<std::vector<FileMapping>> kFiles = ListOf<FileMapping, kFile, kMaxPaths>::kCodec;
 const Codec<std::vector<Repo>> kRepos = {read_repos, Repos::write, Repos::schema};
+
+Result<> apply_repos(const Field& values, const FlagValues& /*all*/, RunSpec& spec) {
+  INSPAN_TRY(repos, read_repos(values));
+  for (Repo& repo : repos) {
+    if (repo.local_path) repo.local_path = normalized_path(os::absolute(*repo.local_path));
+  }
+  spec.repos = std::move(repos);
+  return {};
+}
 
 Row<RunSpec> outputs_row() {
   return {"outputs",

@@ -71,15 +71,17 @@ struct ListParams {
   std::optional<std::string> of;
   std::optional<std::string> search;  // A part of the name, the user or the commands.
   std::optional<std::string> user;
-  std::optional<Status> status;  // The stored status, so `running` also matches runs that are shown as `unknown`.
+  std::optional<Status> status;      // The stored status, so `running` also matches runs that are shown as `unknown`.
+  std::optional<bool> mine;          // Stands for `user` with the caller's name.
+  std::optional<Time> since;         // Only the runs that were submitted at this time or later.
+  std::optional<bool> all_projects;  // Lists the runs of every project that the caller can see.
 };
-INSPAN_FIELDS(ListParams, project, all, limit, before, of, search, user, status)
+INSPAN_FIELDS(ListParams, project, all, limit, before, of, search, user, status, mine, since, all_projects)
 
 inline constexpr Route<ListParams, None, std::vector<RunView>> kListRuns{
     {"GET", "/api/v1/runs", "listRuns", Access::viewer,
-     "Unfinished runs, or `all`, newest first; with `of`, the elements of that array, schedule or service. For the "
-     "next page, "
-     "pass the last id as `before`"}};
+     "Unfinished runs, or `all`, newest first; with `of`, the elements of that array, schedule or service. A run must "
+     "match every filter that is given. For the next page, pass the last id as `before`"}};
 
 struct RunParams {
   std::string run;

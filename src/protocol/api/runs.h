@@ -119,11 +119,12 @@ struct RunView {
   std::optional<Duration> useful_ms;
   std::optional<int> failed_job;    // In a gang that has failed, the job that was the first cause.
   std::vector<std::string> spares;  // The nodes that are held to replace one of the run's own.
+  std::optional<RunId> parent;      // The array, the schedule or the service that made the run.
 };
 INSPAN_FIELDS(RunView, name, project, user, status, exit_code, reason, held_up, id, version, command, resources,
               priority, preemptible, evictions, max_duration_ms, env, submitted_at, finished_at, image, elements,
               array_size, latest_element, jobs, warning, advice, type, service, environment, job_count, env_count,
-              attempts, running_ms, useful_ms, failed_job, spares)
+              attempts, running_ms, useful_ms, failed_job, spares, parent)
 
 // One reason why a run waits.
 struct Reason {

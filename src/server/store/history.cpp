@@ -88,6 +88,13 @@ Result<> rewrite(Database& db, RunId run, const RunState& state) {
 }
 
 Result<> delete_run(Database& db, RunId run) {
+  for (const int is_users_row : {0, 1}) {
+    INSPAN_CHECK(
+        db.run("DELETE FROM finished_runs WHERE (project, parent, user_name, status, run) ="
+               " (SELECT project, parent, CASE WHEN ?2 = 1 THEN user_name ELSE '' END, status, id"
+               " FROM runs JOIN run_states ON run_states.run = id WHERE id = ?1)",
+               {run, is_users_row}));
+  }
   for (const char* sql : {"INSERT INTO past_users SELECT user_name FROM runs WHERE id = ? ON CONFLICT DO NOTHING",
                           "UPDATE used_ids SET run = ?1 WHERE run < ?1", "DELETE FROM attempts WHERE run = ?",
                           "DELETE FROM run_states WHERE run = ?", "DELETE FROM update_keys WHERE run = ?",

@@ -10,6 +10,11 @@ bool is_number(std::string_view text) {
   return !text.empty() && text.find_first_not_of("0123456789") == std::string_view::npos;
 }
 
+// An index has no leading zero, so lr_0.001 is a name of its own, and never an element of lr_0.
+bool is_index(std::string_view text) {
+  return is_number(text) && (text.size() == 1 || text.front() != '0');
+}
+
 Result<NamedRun> own_or_latest(Database& db, const std::string& project, const std::string& user,
                                const std::string& name_or_id) {
   INSPAN_TRY(latest, find_run(db, project, name_or_id));
@@ -49,7 +54,7 @@ Result<Run> child_run_of(Database& db, const Submission& parent, const std::stri
 Result<NamedRun> look_up_run(Database& db, const std::string& project, const std::string& user,
                              const std::string& name_or_id) {
   const std::size_t dot = name_or_id.rfind('.');
-  if (dot != std::string::npos && is_number(std::string_view(name_or_id).substr(dot + 1))) {
+  if (dot != std::string::npos && is_index(std::string_view(name_or_id).substr(dot + 1))) {
     Result<NamedRun> parent = own_or_latest(db, project, user, name_or_id.substr(0, dot));
     if (!parent && parent.error().kind != ErrorKind::not_found) return parent;
     if (parent && parent->run.state.elements) {

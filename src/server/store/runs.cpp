@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <set>
 
 #include <boost/algorithm/string/case_conv.hpp>
 
@@ -104,6 +105,81 @@ Result<> add_update_key(Database& db, const RequestKey& request, RunId run, Time
       {run, kMaxUpdateKeysPerRun - 1});
 }
 
+Result<> mark_finished(Database& db, RunId id, Status status) {
+  INSPAN_CHECK(db.run("DELETE FROM live_runs WHERE run = ?", {id}));
+  return db.run(
+      "INSERT INTO finished_runs SELECT project, parent, '', ?2, id, submitted_at FROM runs WHERE id = ?1"
+      " UNION ALL SELECT project, parent, user_name, ?2, id, submitted_at FROM runs WHERE id = ?1"
+      " ON CONFLICT DO NOTHING",
+      {id, std::string(name_of(status))});
+}
+
+// Returns the lowest id of the runs that were submitted at that time or later. Ids rise with time unless the clock was
+// set back, and the query allows for that by taking the lowest of the first runs, and not just the first.
+Result<std::optional<RunId>> first_run_since(Database& db, Time since) {
+  return db.run_id(
+      "SELECT min(id) FROM (SELECT id FROM runs WHERE submitted_at >= ? ORDER BY submitted_at LIMIT 1000) AS "
+      "first_runs",
+      {since});
+}
+
+// In these statements, ?1 is the project, ?2 the parent, ?3 and ?4 the bounds of the ids, ?5 the page's size, ?6 the
+// user or an empty text, ?7 the status or an empty text, ?8 the earliest submission and ?9 the text to search for.
+#define HAS_WORDS "(?9 = '' OR replace(words, ?9, '') <> words)"
+#define IS_WANTED                                                     \
+  "(?6 = '' OR user_name = ?6) AND submitted_at >= ?8 AND " HAS_WORDS \
+  " AND (?7 = '' OR (SELECT status FROM run_states WHERE run_states.run = id) = ?7)"
+
+constexpr const char* kListLive =
+    "SELECT run FROM live_runs AS live WHERE project = ?1 AND parent = ?2 AND run >= ?3 AND run < ?4"
+    " AND (SELECT " IS_WANTED " FROM runs WHERE id = live.run) ORDER BY run DESC LIMIT ?5";
+
+constexpr const char* kListFinished =
+    "SELECT run FROM finished_runs WHERE project = ?1 AND parent = ?2 AND user_name = ?6 AND status = ?7"
+    " AND run >= ?3 AND run < ?4 AND submitted_at >= ?8"
+    " AND (?9 = '' OR (SELECT " HAS_WORDS " FROM runs WHERE id = run)) ORDER BY run DESC LIMIT ?5";
+
+// Here ?10 is the whole name, and ?11 says whether a finished run will do. The `+ 0` keeps a planner from reading
+// all runs in the order of their ids.
+constexpr const char* kListNamedChildren =
+    "SELECT id FROM runs WHERE project = ?1 AND name = ?10 AND parent <> ?2 AND id >= ?3 AND id < ?4 AND " IS_WANTED
+    " AND (?11 = 1 OR EXISTS (SELECT 1 FROM live_runs WHERE run = id)) ORDER BY id + 0 DESC LIMIT ?5";
+
+// Merges one page of runs from several lists. Each list is one range of an index, so a page costs the same however long
+// the history is. Only a search reads runs that it does not return.
+struct RunPage {
+  Database& db;
+  const RunQuery& query;
+  RunId least;  // No run with a lower id can be on the page.
+  std::set<RunId> ids;
+
+  Result<> add_runs_of(const std::string& project) {
+    const RunId before = query.before.value_or(RunId(INT64_MAX));
+    const Time since = query.since.value_or(Time());
+    const std::string words = boost::to_lower_copy(query.search);
+    const std::string status(query.status ? name_of(*query.status) : "");
+    const auto add_list = [&](const char* sql, const std::string& of_status) {
+      return add(sql, {project, query.parent, least, before, query.limit, query.user, of_status, since, words});
+    };
+    if (!query.status || !is_final(*query.status)) INSPAN_CHECK(add_list(kListLive, status));
+    for (const Status each : {Status::done, Status::failed, Status::terminated}) {
+      if (query.status ? each == query.status : query.include_finished)
+        INSPAN_CHECK(add_list(kListFinished, std::string(name_of(each))));
+    }
+    if (query.parent != RunId() || query.search.find('.') == std::string::npos) return {};
+    return add(kListNamedChildren, {project, query.parent, least, before, query.limit, query.user, status, since, words,
+                                    query.search, query.status || query.include_finished ? 1 : 0});
+  }
+
+  Result<> add(const char* sql, Database::Values values) {
+    INSPAN_TRY(more, db.run_ids(sql, values));
+    ids.insert(more.begin(), more.end());
+    while (std::ssize(ids) > query.limit) ids.erase(ids.begin());
+    if (!ids.empty() && std::ssize(ids) == query.limit) least = *ids.begin();
+    return {};
+  }
+};
+
 }  // namespace
 
 Result<> write(Database& db, const Changes& changes) {
@@ -113,7 +189,7 @@ Result<> write(Database& db, const Changes& changes) {
         db.run("INSERT INTO run_states VALUES (?, ?, ?) ON CONFLICT (run) DO UPDATE SET state = excluded.state, status "
                "= excluded.status",
                {id, json::encode(state), std::string(name_of(state.status))}));
-    if (is_final(state.status)) INSPAN_CHECK(db.run("DELETE FROM live_runs WHERE run = ?", {id}));
+    if (is_final(state.status)) INSPAN_CHECK(mark_finished(db, id, state.status));
   }
   for (const Attempt& attempt : changes.attempts) {
     INSPAN_CHECK(
@@ -233,18 +309,15 @@ Result<bool> has_had_runs(Database& db, const std::string& user) {
       .map([](const auto& row) { return row.has_value(); });
 }
 
-#define MATCHES                                                                                        \
-  " AND (?5 IS NULL OR ?5 = '' OR replace(words, ?5, '') <> words) AND (?6 IS NULL OR user_name = ?6)" \
-  " AND (?7 IS NULL OR (SELECT status FROM run_states WHERE run = id) = ?7)"
-
 Result<std::vector<RunId>> list_run_ids(Database& db, const RunQuery& page) {
-  const auto status = page.status ? std::optional<std::string>(name_of(*page.status)) : std::nullopt;
-  return db.run_ids(
-      page.include_finished ? "SELECT id FROM runs WHERE project = ?1 AND parent = ?2 AND id < ?3" MATCHES
-                              " ORDER BY id DESC LIMIT ?4"
-                            : "SELECT id FROM live_runs AS live CROSS JOIN runs WHERE id = run AND live.project = ?1"
-                              " AND live.parent = ?2 AND run < ?3" MATCHES " ORDER BY run DESC LIMIT ?4",
-      {page.project, page.parent, page.before.value_or(RunId(INT64_MAX)), page.limit, page.search, page.user, status});
+  RunPage found{db, page};
+  if (page.since) {
+    INSPAN_TRY(first, first_run_since(db, *page.since));
+    if (!first) return std::vector<RunId>();
+    found.least = *first;
+  }
+  for (const std::string& project : page.projects) INSPAN_CHECK(found.add_runs_of(project));
+  return std::vector(found.ids.rbegin(), found.ids.rend());
 }
 
 Result<std::vector<Run>> list_runs(Database& db, const RunQuery& page) {

@@ -38,15 +38,18 @@ Result<PreviousDevAttempts> previous_dev_attempts(Database& db, const Submission
 Result<bool> has_had_runs(Database& db, const std::string& user);
 
 struct RunQuery {
-  std::string project;
-  bool include_finished = false;
+  std::vector<std::string> projects;
+  bool include_finished = false;  // This has no effect if there is a `status`.
   int limit = 0;
   std::optional<RunId> before;
-  RunId parent;                       // Lists this run's child runs, instead of the runs that users submitted.
-  std::optional<std::string> search;  // A part of the name, the user or the commands, in lower case.
-  std::optional<std::string> user;
+  RunId parent;  // Lists this run's child runs, instead of the runs that users submitted.
+  // A part of the name, the user or the commands, in any case. The whole name of a child run finds that run too.
+  std::string search;
+  std::string user;  // An empty name stands for every user.
   std::optional<Status> status;
+  std::optional<Time> since;  // The earliest time of submission.
 };
+// These two functions return the runs that match, newest first.
 Result<std::vector<RunId>> list_run_ids(Database& db, const RunQuery& page);
 Result<std::vector<Run>> list_runs(Database& db, const RunQuery& page);
 

@@ -194,6 +194,25 @@ CREATE TABLE update_keys (
   PRIMARY KEY (project, user_name, idempotency_key)
 ) STRICT;
 CREATE INDEX update_keys_by_run ON update_keys (run, used_at);
+)",
+                                                         R"(
+CREATE INDEX runs_by_time ON runs (submitted_at, id);
+
+-- The index for lists of finished runs. Each run has a row with its user, and a row whose user is empty, for the lists
+-- of everyone's runs. The table has no other index, so no query planner can choose a plan that scans the history.
+CREATE TABLE finished_runs (
+  project TEXT NOT NULL,
+  parent INTEGER NOT NULL,
+  user_name TEXT NOT NULL,
+  status TEXT NOT NULL,
+  run INTEGER NOT NULL,
+  submitted_at INTEGER NOT NULL,
+  PRIMARY KEY (project, parent, user_name, status, run)
+) STRICT, WITHOUT ROWID;
+INSERT INTO finished_runs SELECT project, parent, '', status, id, submitted_at
+  FROM runs JOIN run_states ON run = id WHERE status IN ('done', 'failed', 'terminated');
+INSERT INTO finished_runs SELECT project, parent, user_name, status, id, submitted_at
+  FROM runs JOIN run_states ON run = id WHERE status IN ('done', 'failed', 'terminated') AND user_name <> '';
 )"});
 
 constexpr auto kSamples = std::to_array<std::string_view>({R"(

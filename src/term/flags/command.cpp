@@ -67,11 +67,16 @@ Error unknown(std::string_view what, const std::string& typed, const Words& know
                       meant ? fmt::format("did you mean {}?", *meant) : fmt::format("see `{} --help`", path))};
 }
 
-Error unknown_word(const Command& command, const std::string& word, const std::string& path) {
+// Returns the error for the first of the words that were not understood.
+Error unknown_word(const Command& command, const Words& words, const std::string& path) {
+  const std::string& word = words.front();
   Words known{"--help"};
   if (word.starts_with('-')) {
+    const std::string flag = word.substr(0, word.find('='));
+    if (const auto hint = command.hint_for_flag ? command.hint_for_flag(words) : std::nullopt)
+      return {ErrorKind::invalid, printable(fmt::format("unknown flag '{}'; {}", flag, *hint))};
     for (const Option& option : command.options) std::ranges::copy(names_of(option), std::back_inserter(known));
-    return unknown("unknown flag", word.substr(0, word.find('=')), known, path);
+    return unknown("unknown flag", flag, known, path);
   }
   if (std::ranges::count(command.options, "-f,--file", &Option::names) > 0) {
     return {ErrorKind::invalid, fmt::format("unexpected argument '{}'; name a file with -f", printable(word))};
@@ -121,7 +126,7 @@ Result<bool> parse(const Command& command, const std::string& path, Words words)
   Words extra = app.remaining();
   if (!extra.empty() &&
       (command.trailing_args == nullptr || command.trailing_args_need_dashes || extra.front().starts_with('-'))) {
-    return fail(unknown_word(command, extra.front(), path));
+    return fail(unknown_word(command, extra, path));
   }
   if (const auto late = app.get_subcommands(); !late.empty()) {
     return fail(ErrorKind::invalid, "flags go after the command, as in `{} {} ...`", path, late.front()->get_name());

@@ -47,6 +47,8 @@ struct Command {
   int failure_code = kFailure;
   std::vector<Command> commands;
   std::string heading = "Commands";  // The heading under which its parent's help lists this command.
+  // Returns what to write in place of a flag that the command lacks, if it knows. It gets the words from that flag on.
+  std::function<std::optional<std::string>(const std::vector<std::string>& words)> hint_for_flag;
 };
 
 // Runs the command that the arguments name, prints its error if it fails, and returns the exit code.

@@ -165,18 +165,28 @@ TEST(Timing, ShortAndLongFormsAreRead) {
   EXPECT_THAT(task("schedule: {cron: ['@daily', 5 * * * *]}").schedule, ElementsAre("@daily", "5 * * * *"));
 }
 
+TEST(Timing, SlurmsRangesMeanTheSame) {
+  EXPECT_EQ(accepted(read_text(task_with("array: 0-9\nnodes: 2-4"))),
+            accepted(read_text(task_with("array: 0..9\nnodes: 2..4"))));
+  EXPECT_EQ(accepted(read_text(task_with("array: 1-99%8"))).array, (Array{1, 99, 8}));
+}
+
 TEST(Timing, MistakesGetTheirLines) {
   std::string many = "after: [a";
   for (int i = 0; i < 1000; ++i) many += ", a";
   expect_refused({
-      {task_with("array: 0-99"), 3, "such as 0..99"},
+      {task_with("array: 0-"), 3, "such as 0..99"},
+      {task_with("array: 1,3,5"), 3, "has a list or a step"},
+      {task_with("array: 0-9:2"), 3, "has a list or a step"},
+      {task_with("array: 0-9%0"), 3, "as 0-99%8 does"},
+      {task_with("array: 0-9%"), 3, "as 0-99%8 does"},
       {task_with("array: 0"), 3, "no elements"},
       {task_with("array: 9..1"), 3, "no elements"},
       {task_with("array: 0..1000000"), 3, "limit of 1000000 elements"},
       {task_with("array: {limit: 2}"), 3, "'range' is missing"},
       {task_with("array: 2\nschedule: '@daily'"), 4, "'array' (line 3) and 'schedule' (line 4)"},
       {task_with("ports: 80\narray: 2"), 4, "'array' (line 4) and 'ports' (line 3)"},
-      {task_with("after: a.b"), 3, "such as sweep.3"},
+      {task_with("after: a/b"), 3, "such as sweep.3"},
       {task_with("after: {run: a, when: ok}"), 3, "write end or success"},
       {task_with(many + "]"), 3, "limit of 1000 entries"},
       {task_with("outputs: ['*.pt']"), 3, "is a pattern, which is not expanded"},

@@ -39,7 +39,19 @@ TEST(Units, DurationsGoLargestUnitFirst) {
     EXPECT_EQ(accepted(parse_duration(text)), 90min) << text;
   }
   EXPECT_EQ(accepted(parse_duration("1w2d")), 216h);
-  for (const char* text : {"", "h", "-1", "1h30", "30m1h", "1h1h", "1M", "01:30:00", "3700d", "1e999s", "nan"}) {
+  for (const char* text : {"", "h", "-1", "1h30", "30m1h", "1h1h", "1M", "3700d", "1e999s", "nan"}) {
+    EXPECT_NE(refusal(parse_duration(text)), "accepted") << text;
+  }
+}
+
+TEST(Units, SlurmsDurationsAreTakenUnlessTheyAreAmbiguous) {
+  for (const char* text : {"36:00:00", "1-12:00:00", "1-12:00", "1-12", "0-35:59:60"}) {
+    EXPECT_EQ(accepted(parse_duration(text)), 36h) << text;
+  }
+  EXPECT_THAT(refusal(parse_duration("4:00")),
+              testing::HasSubstr("write 4m for minutes and seconds, as Slurm reads it, or 4h for"));
+  EXPECT_THAT(refusal(parse_duration("01:30")), testing::ContainsRegex("1m30s for .* 1h30m for"));
+  for (const char* text : {"1:2:3:4", "1-2-3", "1-", ":", "1::0", "1:00:0.5", "1h:00:00", "999999999-00"}) {
     EXPECT_NE(refusal(parse_duration(text)), "accepted") << text;
   }
 }

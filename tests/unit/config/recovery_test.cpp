@@ -46,7 +46,7 @@ TEST(Nodes, MayBeARange) {
   expect_refused({
       {task_with("nodes: 4.."), 3, "with both its ends"},
       {task_with("nodes: ..8"), 3, "with both its ends"},
-      {task_with("nodes: 4-8"), 3, "such as 4..8"},
+      {task_with("nodes: 4-"), 3, "such as 4..8"},
       {task_with("nodes: 8..4"), 3, "write 4..8"},
       {task_with("nodes: 0..4"), 3, "not within 1..10000"},
       {task_with("nodes: 1..10001"), 3, "not within 1..10000"},

@@ -45,8 +45,17 @@ TEST_F(Cells, SmallJobsStayOnTheirProjectsNodeAndLeaveTheOtherWhole) {
   apply(kOneNodeEach);
   for (int job = 0; job < 4; ++job) EXPECT_EQ(node(submit("a", gpus(1))), "n1");
   EXPECT_THAT(why(submit("a", gpus(1))),
-              ElementsAre("guarantee: the cells of a are in use: needs 1 GPU; cell 1 has 0 free"));
+              ElementsAre("guarantee: the cells of a (4 GPUs guaranteed) are in use: needs 1 GPU; cell 1 has 0 free"));
   EXPECT_EQ(node(submit("b", gpus(4))), "n2");
+}
+
+TEST_F(Cells, ALimitThatIsKeptForARunOutsideTheCellsIsTheFirstCause) {
+  add_racks(2);
+  apply({{"a", {cells(1, 2)}, {.project = {.gpus = kWholeGpu * 4}}}});
+  ASSERT_TRUE(is_guaranteed(submit("a", gpus(2))));
+  ASSERT_TRUE(waits(submit("a", gpus(4))));
+  EXPECT_THAT(why(submit("a", gpus(1))), ElementsAre(HasSubstr("what the limits of a leave is kept for #2"),
+                                                     HasSubstr("the cells of a (2 GPUs guaranteed) are in use")));
 }
 
 TEST_F(Cells, SmallCellsShareARackSoThatTheOtherStaysWhole) {

@@ -62,7 +62,8 @@ Result<Time> parse_time_flag(std::string_view flag, const std::string& typed) {
     if (const auto time = json::parse_time(typed + rest)) return *time;
   }
   const Result<Duration> age = config::parse_duration(typed);
-  if (age) return os::now() - *age;
+  // Slurm's forms of a duration are no ages here, since 12:00:00 reads as a time of day, and 2026-01 as a month.
+  if (age && typed.find_first_of(":-") == std::string::npos) return os::now() - *age;
   return fail(ErrorKind::invalid,
               "{}: give an age such as 2h, a date such as 2026-01-31, or a time such as 2026-01-31T12:00:00Z", flag);
 }

@@ -1,4 +1,6 @@
 // `inspan project` lists and manages projects and their members.
+#include <unistd.h>
+
 #include "base/text/text.h"
 #include "cli/commands/cluster/admin.h"
 
@@ -11,6 +13,7 @@ struct ProjectArgs : CommonArgs {
   std::optional<std::string> privileged;
   std::vector<std::string> mounts;
   bool no_mounts = false;
+  bool yes = false;
 };
 
 Result<> list_projects(Client& client, const ProjectArgs& args) {
@@ -53,6 +56,10 @@ Result<> set_project(Client& client, const ProjectArgs& args) {
 }
 
 Result<> remove_project(Client& client, const ProjectArgs& args) {
+  // A script is not asked, since those that were written for release 0.1.0 give no -y.
+  INSPAN_CHECK(term::require_consent(
+      args.yes || !term::is_terminal(STDIN_FILENO),
+      fmt::format("Remove project {}, with its secrets and its list of members?", printable(args.name))));
   return print_on_success(client.call(api::kRemoveProject, {args.name}), "Removed project " + args.name);
 }
 
@@ -91,8 +98,10 @@ flags::Command project_command() {
                          "Allow mounts of host paths under PREFIX; may be repeated, and replaces the earlier list"},
                         {"--no-mounts", &args->no_mounts, "", "Allow no mounts of host paths"}}},
            args, set_project),
-       with_client({.name = "remove", .summary = "Remove a project that has never had a run", .options = {name}}, args,
-                   remove_project),
+       with_client({.name = "remove",
+                    .summary = "Remove a project that has never had a run",
+                    .options = {name, {"-y,--yes", &args->yes, "", "Do not ask for confirmation"}}},
+                   args, remove_project),
        with_client({.name = "add-member",
                     .summary = "Add a user to a project, or change their role",
                     .options = {user,

@@ -7,6 +7,7 @@
 #include "cli/commands/cluster/project_apply.h"
 #include "cli/commands/runs/batch_scripts.h"
 #include "cli/commands/runs/rollout.h"
+#include "cli/commands/runs/slurm_flags.h"
 #include "cli/commands/runs/submit.h"
 #include "cli/imports.h"
 #include "cli/views/plan_view.h"
@@ -64,6 +65,7 @@ Result<int> follow_run(Client& client, api::RunView run, bool json) {
 }
 
 Result<int> apply_task(const ApplyArgs& args, RunSpec from_file, client::Gitignored gitignored) {
+  INSPAN_CHECK(refuse_slurm_values(args.task.values));
   INSPAN_TRY(spec, config::with_flags(std::move(from_file), args.task, environment_variable));
   if (args.restart && !spec.service)
     return fail(ErrorKind::invalid, "--restart is only for a service; use --force to replace another kind of run");
@@ -142,7 +144,8 @@ flags::Command apply_command() {
                   {"--restart", &args->restart, "", "Roll out new replicas of a service even if nothing has changed"}},
       .trailing_args = &args->task.args,
       .trailing_args_name = "ARGUMENTS",
-      .trailing_args_need_dashes = true};
+      .trailing_args_need_dashes = true,
+      .hint_for_flag = hint_for_sbatch_flag};
   for (flags::Option& option : task_options(args->task, args->profile)) command.options.push_back(std::move(option));
   return with_common_flags(std::move(command), args, apply);
 }

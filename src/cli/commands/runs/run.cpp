@@ -4,12 +4,14 @@
 #include "base/net/link.h"
 #include "cli/commands.h"
 #include "cli/commands/runs/batch_scripts.h"
+#include "cli/commands/runs/slurm_flags.h"
 #include "cli/commands/runs/submit.h"
 #include "cli/imports.h"
 #include "cli/views/renting_view.h"
 #include "client/exec.h"
 #include "client/follow.h"
 #include "client/port_forward.h"
+#include "client/uploads.h"
 #include "protocol/api/sessions.h"
 
 namespace inspan::cli {
@@ -64,16 +66,20 @@ Result<int> run(const RunArgs& args) {
     return fail(ErrorKind::invalid, "give a command to run, as in `inspan run -- python train.py`");
   if (args.pty && (args.detach || config::is_given(args.task.values, "--array")))
     return fail(ErrorKind::invalid, "--pty cannot be combined with -d or --array");
+  INSPAN_CHECK(refuse_slurm_values(args.task.values));
   INSPAN_TRY(base, config::profile_task(args.profile));
   base.argv = args.argv;
   if (args.argv.empty()) base.commands = {"$SHELL"};
   base.terminal = args.pty;
   INSPAN_TRY(spec, config::with_flags(std::move(base), args.task, environment_variable));
+  INSPAN_CHECK(client::check_sources(spec));
   note_batch_directives(spec);
   INSPAN_TRY(client, Client::open(args.project));
+  INSPAN_TRY(uploads,
+             spec.repos.empty() ? std::vector<Upload>() : client::upload(*client, spec, client::Gitignored::sent));
   // Signals are caught from before the submission, so that no interrupt can leave a job behind.
   if (!args.detach) client->catch_signals({SIGINT, SIGTERM});
-  INSPAN_TRY(submitted, submit_or_ask(*client, configuration_of(spec, {}), args.yes));
+  INSPAN_TRY(submitted, submit_or_ask(*client, configuration_of(spec, uploads), args.yes));
   if (args.pty) return use_terminal(*client, submitted, args.argv);
   if (!args.detach) return attach(*client, std::move(submitted), OnInterrupt::stop, args.json);
   args.json ? print_json(submitted) : print(submitted.name + "\n");
@@ -93,7 +99,8 @@ flags::Command run_command() {
           "  inspan run -d -n sweep-3 --max-duration 12h -e LR=0.1 -- ./train.sh",
       .options = task_options(args->task, args->profile),
       .trailing_args = &args->argv,
-      .failure_code = client::kCouldNotRun};
+      .failure_code = client::kCouldNotRun,
+      .hint_for_flag = hint_for_sbatch_flag};
   command.options.push_back({"-d,--detach", &args->detach, "", "Print the run's name and return at once"});
   command.options.push_back(
       {"--pty", &args->pty, "", "Run interactively in a terminal; with no command, start a shell"});

@@ -4,6 +4,7 @@
 #include "base/os/system.h"
 #include "base/text/text.h"
 #include "cli/commands.h"
+#include "cli/commands/runs/debugger_hint.h"
 #include "cli/imports.h"
 #include "cli/views/formatting.h"
 #include "cli/views/offer_view.h"
@@ -22,7 +23,8 @@ std::string running_time(const api::JobView& job) {
                         : kUnknown;
 }
 
-std::string facts_text(const api::RunView& run) {
+// The hints name the run as it was `typed`, since the name of an earlier run may mean a later one by now.
+std::string facts_text(const api::RunView& run, const std::string& typed) {
   Table facts({{""}, {"", Fit::wrap}});
   const auto add = [&](const char* label, Cell value) {
     if (!value.text.empty()) facts.add({{label, Colour::bold}, std::move(value)});
@@ -34,7 +36,7 @@ std::string facts_text(const api::RunView& run) {
   add("Status", status_cell(run.status));
   add("Reason", run.reason.value_or(""));
   if (run.failed_job)
-    add("First cause", fmt::format("job {0}; `inspan logs {1} --job {0}` shows its output", *run.failed_job, run.name));
+    add("First cause", fmt::format("job {0}; `inspan logs {1} --job {0}` shows its output", *run.failed_job, typed));
   add("Warning", {run.warning.value_or(""), Colour::yellow});
   add_access_rows(run, facts);
   add("Exit code", run.exit_code ? std::to_string(*run.exit_code) : "");
@@ -89,13 +91,14 @@ Result<int> show(const ShowArgs& args) {
     print_json(run);
     return 0;
   }
-  std::string text = facts_text(run);
+  std::string text = facts_text(run, args.run);
   if (run.service) text += replicas_text(*run.service);
   if (run.elements)
-    text += fmt::format("\n`inspan ps -a --of {}` lists {}.\n", run.name,
+    text += fmt::format("\n`inspan ps -a --of {}` lists {}.\n", args.run,
                         run.service ? "all the replicas that it has had" : "its elements");
   for (const api::JobView& job : run.jobs) text += run.elements ? "" : job_text(job);
   for (const std::string& advice : run.advice) text += "\n" + paragraph("Advice: it " + advice, Colour::cyan);
+  if (const auto hint = debugger_hint(*client, run)) text += "\n" + paragraph("Advice: it " + *hint, Colour::cyan);
   if (run.jobs.front().attempts > 1) {
     INSPAN_TRY(attempts, client->call(api::kAttempts, {.run = to_text(run.id)}));
     text += run.attempts.empty() ? attempts_text(attempts) : story_text(run, attempts);

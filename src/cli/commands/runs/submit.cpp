@@ -9,6 +9,7 @@
 #include "base/json/text.h"
 #include "base/os/file.h"
 #include "base/os/system.h"
+#include "cli/commands/runs/debugger_hint.h"
 #include "cli/imports.h"
 #include "client/follow.h"
 #include "client/port_forward.h"
@@ -157,6 +158,7 @@ Result<int> attach(Client& client, api::RunView run, OnInterrupt on_interrupt, b
   if (!client::is_plain_exit(over) || on_interrupt == OnInterrupt::ask) note(client::outcome_text(over));
   client::print_first_cause(client, over, 0);
   for (const std::string& advice : over.advice) note(over.name + " " + advice);
+  if (const auto hint = debugger_hint(client, over)) note(over.name + " " + *hint);
   // A file or a pipe that lacks part of the output must not be taken for complete.
   if (has_gap && !json && client::exit_code_of(over) == 0 && !term::is_terminal(STDOUT_FILENO)) {
     return fail(ErrorKind::failed, "{} succeeded, but its output came faster than it was read, and part is missing",

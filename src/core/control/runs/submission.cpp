@@ -1,8 +1,10 @@
 #include "core/control/runs/submission.h"
 
 #include <algorithm>
+#include <memory>
 #include <utility>
 
+#include "base/text/text.h"
 #include "core/control/cloud/renting.h"
 #include "core/control/cloud/volumes.h"
 #include "core/control/journal.h"
@@ -49,6 +51,25 @@ Result<std::vector<Prerequisite>> prerequisites_among(const State& state, const 
   return waits_for;
 }
 
+// If the run would fit as a host job, and names no image, says which key has put it in a container.
+std::string container_cause(const State& state, const RunSpec& spec, scheduler::Request request) {
+  if (!spec.in_container() || spec.image) return {};
+  scheduler::Demand on_host = *request.demand;
+  on_host.needs_engine = false;
+  request.demand = std::make_shared<const scheduler::Demand>(std::move(on_host));
+  if (scheduler::why_never(state.scheduler, request)) return {};
+  const std::initializer_list<std::pair<bool, const char*>> causes = {
+      {spec.python.has_value(), "`python`"},
+      {spec.nvcc, "`nvcc`"},
+      {spec.docker, "`docker`"},
+      {spec.container, "`container: true`, which a *.dstack.yml file implies,"}};
+  std::vector<std::string> keys;
+  for (const auto& [is_set, key] : causes) {
+    if (is_set) keys.emplace_back(key);
+  }
+  return fmt::format("; without {} it would run on the host", listed(keys));
+}
+
 Result<> complete_new_run(const State& state, Submission& submission) {
   const std::string& project = submission.project;
   const RunSpec& spec = submission.spec;
@@ -67,6 +88,7 @@ Result<> complete_new_run(const State& state, Submission& submission) {
 std::optional<std::string> why_never(const State& state, const Submission& submission) {
   const scheduler::Request request = scheduler::Request::of(submission);
   std::optional<std::string> never = scheduler::why_never(state.scheduler, request);
+  if (never) *never += container_cause(state, submission.spec, request);
   const Result<> rented = never ? could_rent(state, request) : Result<>();
   if (rented) return std::nullopt;
   if (rented.error().message.empty()) return never;

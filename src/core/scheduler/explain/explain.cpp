@@ -112,8 +112,9 @@ struct Explainer {
                                                           some_of(names), names.size() == 1 ? "has" : "have")});
   }
 
-  void explain_limits(const Pool& pool, const EquivalenceClass& eq_class) {
-    if (!projects.project_of(run_entry.owner).has_quota) return;
+  // Returns whether a limit holds the run back in that pool.
+  bool explain_limits(const Pool& pool, const EquivalenceClass& eq_class) {
+    if (!projects.project_of(run_entry.owner).has_quota) return false;
     const Owner& owner = projects.owner(run_entry.owner);
     const ProjectState& project = projects.project(owner.project_id);
     const auto passed_by = [&](const Load& needed) {
@@ -127,14 +128,16 @@ struct Explainer {
     if (sentences.empty() && (eq_class.over_quota || eq_class.near_quota))
       sentences = passed_by(load_needed(scheduler, request, projects.ceiling(request.project, request.user)));
     for (std::string& sentence : sentences) blockers.push_back({Obstacle::limit, std::move(sentence)});
+    if (!sentences.empty()) return true;
     const Ranking ranking(pool.queue, projects, now);
-    if (const EquivalenceClass* first =
-            sentences.empty() ? QuotaReservations(pool, ranking).class_delayed_by(eq_class) : nullptr) {
+    const EquivalenceClass* first = QuotaReservations(pool, ranking).class_delayed_by(eq_class);
+    if (first != nullptr) {
       blockers.push_back(
           {Obstacle::queue,
            fmt::format("what the limits of {} leave is kept for {}", request.project, named(first->head.run)),
            fmt::format(", which is ahead of it and needs {}", to_text(Quota{.gpus = first->least.gpus}))});
     }
+    return first != nullptr;
   }
 
   void explain_fence(KindMask kinds, bool decides) {
@@ -240,7 +243,9 @@ struct Explainer {
         blockers.pop_back();
       } else if (!has_room) {
         blockers.back() = {Obstacle::guarantee,
-                           fmt::format("the cells of {} are in use: {}", request.project, blockers.back().message),
+                           fmt::format("the cells of {} ({} guaranteed) are in use: {}", request.project,
+                                       counted(projects.project_of(run_entry.owner).policy.guaranteed_gpus(), "GPU"),
+                                       blockers.back().message),
                            blockers.back().detail};
       }
       for (const std::string& cause : shortfall.causes) {
@@ -270,7 +275,10 @@ struct Explainer {
     }
     if (places.empty())
       return blockers.push_back({Obstacle::never, why_never(scheduler, request).value_or("no node can hold it")});
-    explain_limits(*places.front().first, *places.front().second);
+    // Each pool has its own queue, and the limit may be kept for a run that waits in only one of them.
+    for (const auto& [pool, eq_class] : places) {
+      if (explain_limits(*pool, *eq_class)) break;
+    }
     for (const auto& [pool, eq_class] : places) explain_pool(*pool, *eq_class);
     add_node_faults(scheduler.cluster(), demand, blockers);
     if (blockers.empty() && !demand.parts.front().ports.empty())

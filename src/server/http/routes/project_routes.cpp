@@ -79,7 +79,7 @@ Result<> change_project(Call& call, StoreReaders& /*unused*/, const api::Named& 
 Result<> remove_project(Call& call, StoreReaders& /*unused*/, const api::Named& params) {
   return commit_and_answer(call, [&call, name = params.name](Step& step) -> Result<> {
     INSPAN_CHECK(existing_project(step.db, name));
-    INSPAN_TRY(runs, store::list_runs(step.db, {.project = name, .include_finished = true, .limit = 1}));
+    INSPAN_TRY(runs, store::list_runs(step.db, {.projects = {name}, .include_finished = true, .limit = 1}));
     if (name == kFirstProject) return fail(ErrorKind::conflict, "project {} is the first, and cannot be removed", name);
     if (!runs.empty())
       return fail(ErrorKind::conflict, "project {} has had runs, whose history is kept; remove its members instead",

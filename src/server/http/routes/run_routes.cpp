@@ -1,12 +1,12 @@
 // The routes for listing, showing and stopping runs.
 #include <algorithm>
 
-#include "base/text/ascii.h"
 #include "config/task/task.h"
 #include "core/control/runs/terminal_runs.h"
 #include "protocol/api/routes.h"
 #include "server/http/routes/routes.h"
 #include "server/http/views/abridged_runs.h"
+#include "server/http/views/cluster_view.h"
 #include "server/http/views/live_run_views.h"
 #include "server/http/views/run_view.h"
 #include "server/http/views/why.h"
@@ -25,16 +25,42 @@ Result<api::RunView> entry_in_list(AbridgedRuns& abridged, StoreReaders& store, 
   return std::move(view);
 }
 
-Result<> list_runs(Call& call, StoreReaders& store, const api::ListParams& params, const LiveRunViews& live_views,
-                   AbridgedRuns& abridged) {
-  store::RunQuery page{call.project, params.all, std::clamp(params.limit, 1, api::kMaxPageSize), params.before};
-  if (params.search) page.search = lower_case(*params.search);
-  std::tie(page.user, page.status) = std::tie(params.user, params.status);
-  if (params.status) page.include_finished = is_final(*params.status);
+Result<std::vector<std::string>> projects_visible_to(const Call& call, StoreReaders& store) {
+  INSPAN_TRY(visible, visible_to(call, store));
+  INSPAN_TRY(projects, store::all_projects(store.state));
+  std::vector<std::string> names;
+  for (const Project& project : projects) {
+    if (visible(project.name)) names.push_back(project.name);
+  }
+  return names;
+}
+
+Result<store::RunQuery> query_of(const Call& call, StoreReaders& store, const api::ListParams& params) {
+  if (params.mine == true && params.user) return fail(ErrorKind::invalid, "give `mine` or `user`, not both");
+  if (params.all_projects == true && params.of)
+    return fail(ErrorKind::invalid, "give `all_projects` or `of`, not both");
+  store::RunQuery query{.projects = {call.project},
+                        .include_finished = params.all,
+                        .limit = std::clamp(params.limit, 1, api::kMaxPageSize),
+                        .before = params.before,
+                        .search = params.search.value_or(""),
+                        .user = params.mine == true ? call.user.name : params.user.value_or(""),
+                        .status = params.status,
+                        .since = params.since};
   if (params.of) {
     INSPAN_TRY(parent, call.find_run(store, *params.of));
-    page.parent = parent.id();
+    query.parent = parent.id();
   }
+  if (params.all_projects == true) {
+    INSPAN_TRY(projects, projects_visible_to(call, store));
+    query.projects = std::move(projects);
+  }
+  return query;
+}
+
+Result<> list_runs(Call& call, StoreReaders& store, const api::ListParams& params, const LiveRunViews& live_views,
+                   AbridgedRuns& abridged) {
+  INSPAN_TRY(page, query_of(call, store, params));
   INSPAN_TRY(ids, store::list_run_ids(store.state, page));
   std::vector<api::RunView> views;
   for (const RunId id : ids) {
@@ -72,7 +98,13 @@ Result<> list_attempts(const Call& call, StoreReaders& store, const api::RunPara
 
 Result<> task_of_run(const Call& call, StoreReaders& store, const api::RunParams& params) {
   INSPAN_TRY(run, call.find_run(store, params.run));
-  call.send("application/yaml", config::short_form_yaml(run.spec()));
+  RunSpec spec = run.spec();
+  if (const Origin& origin = run.submission->origin; origin.parent) {
+    // An array's element needs its index, so its file describes an array of that one element.
+    INSPAN_TRY(parent, store::load_run(store.state, *origin.parent));
+    if (parent.spec().array) spec.array = Array{.first = origin.element, .last = origin.element};
+  }
+  call.send("application/yaml", config::short_form_yaml(spec));
   return {};
 }
 

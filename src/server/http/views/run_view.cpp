@@ -202,6 +202,7 @@ api::RunView view_of(const Run& run, Extent extent) {
     view.latest_element = control::child_name(run, run.state.elements->made - 1);
   view.job_count = run.job_count();
   view.failed_job = run.state.failed_job;
+  view.parent = submission.origin.parent;
   add_story(run, extent == Extent::for_list ? 1 : SIZE_MAX, view);
   view.env_count = static_cast<int>(run.spec().env.size());
   for (const auto& [name, value] : run.spec().env) {
