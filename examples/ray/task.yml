@@ -19,8 +19,11 @@ groups:
     nodes: 2
     commands:
       - uv pip install "ray[default]"
-      - until ray health-check --address "${{ groups[0].nodes[0].IP_ADDRESS }}:$MASTER_PORT"; do sleep 2; done
-      - ray start --address "${{ groups[0].nodes[0].IP_ADDRESS }}:$MASTER_PORT" --block
+      - head="${{ groups[0].nodes[0].IP_ADDRESS }}:$MASTER_PORT"
+      # Workers use the path of the head's temporary folder, so host jobs on one machine would race for the names of
+      # their sockets there. Each worker therefore joins only after the jobs of lower rank have.
+      - until [ "$(ray status --address "$head" 2>/dev/null | grep -c ' node_')" -ge "$INSPAN_NODE_RANK" ]; do sleep 2; done
+      - ray start --address "$head" --block
     resources:
       gpu: 1..
       shm_size: 8GB

@@ -337,6 +337,8 @@ def test_past_its_cap_history_loses_the_largest_users_oldest_runs_and_no_usage(s
     eventually(lambda: is_pruned(cluster, "oldest"), "the oldest run to go")
     eventually(lambda: sum(is_pruned(cluster, name) for name in names) >= 19, "history to fit its cap")
     assert "admin had the most" in events(cluster, "history.pruned")[0]
+    for flags in (["-a"], ["-a", "--mine"]):
+        assert {"oldest", "saved"} & {run["name"] for run in cluster.json("ps", *flags)} == {"saved"}
     assert not list(cluster.data.glob(f"logs/{oldest['id']}-*")) and not is_pruned(cluster, names[-1])
     assert cluster.log("modest") == "modest\n" and cluster.show("live")["status"] == "running"
     cluster.cli("cp", "saved:out", "got")
