@@ -12,10 +12,11 @@ function(inspan_page_library folder)
   add_custom_target(web-packages DEPENDS ${web}/node_modules/.package-lock.json)
 
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${web}/src/*)
-  set(files ${built}/app.js ${built}/app.css ${built}/index.html ${built}/icon.svg)
+  set(files ${built}/app.js ${built}/terminal.js ${built}/app.css ${built}/index.html ${built}/icon.svg)
   add_custom_command(
     OUTPUT ${files}
     COMMAND ${web}/node_modules/.bin/esbuild src/app.tsx src/index.html src/icon.svg --bundle --minify --format=esm
+      terminal=src/log/terminal.ts --external:./terminal.js
       --target=es2022,safari16 --loader:.html=copy --loader:.svg=copy --legal-comments=eof --log-level=warning --outdir=${built}
     DEPENDS ${sources} ${web}/tsconfig.json ${web}/node_modules/.package-lock.json
     WORKING_DIRECTORY ${web}

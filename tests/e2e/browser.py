@@ -35,6 +35,15 @@ class Browser:
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
 
+    def block(self, *patterns):
+        """Requests for these addresses fail as they do with the network cut, until the next call."""
+        self.driver.execute_cdp_cmd("Network.enable", {})
+        self.driver.execute_cdp_cmd("Network.setBlockedURLs", {"urls": patterns})
+
+    def fetched(self):
+        """The addresses that the page has loaded, with the size of each answer."""
+        return self.script("return performance.getEntriesByType('resource').map((a) => [a.name, a.decodedBodySize])")
+
     def script(self, text, *arguments):
         return self.driver.execute_script(text, *arguments)
 

@@ -10,6 +10,7 @@ import pytest
 
 pytest.register_assert_rewrite("cluster", "containers", "engine", "lab")
 
+from browser import DRIVER, Browser  # noqa: E402
 from cluster import REPOSITORY, Cluster  # noqa: E402
 from containers import running_on  # noqa: E402
 from engine import KINDS, Engine, missing_program  # noqa: E402
@@ -136,3 +137,12 @@ def free_address():
             return f"127.0.0.1:{held.getsockname()[1]}"
 
         yield reserve
+
+
+@pytest.fixture
+def browser(tmp_path):
+    if not DRIVER.exists():
+        pytest.skip("needs the Chromium that ./dev test --all installs")
+    made = Browser(tmp_path)
+    yield made
+    made.close()

@@ -6,7 +6,6 @@ import re
 
 import pytest
 
-from browser import DRIVER, Browser
 from busy import BANNER, TINY_KERNELS, Busy
 from cluster import until_exists
 from kube import PodCluster
@@ -33,15 +32,6 @@ UNNAMED_CONTROLS = """
 return [...document.querySelectorAll("input, select, textarea, button")]
   .filter((each) => !each.labels?.length && !each.ariaLabel && !each.textContent).map((each) => each.outerHTML);
 """
-
-
-@pytest.fixture
-def browser(tmp_path):
-    if not DRIVER.exists():
-        pytest.skip("needs the Chromium that ./dev test --all installs")
-    made = Browser(tmp_path)
-    yield made
-    made.close()
 
 
 def walk(browser, cluster, label, pages):
@@ -174,7 +164,7 @@ def test_a_run_is_written_planned_followed_stopped_and_run_again(make_cluster, b
     browser.click("Stop", agree=True)
     browser.until("terminated", "stopped by admin")
     browser.click("Purge", agree=True)
-    browser.until("admin purged the run", within=".log")
+    browser.until("admin purged the run", within="[aria-label=Output]")
 
     browser.click("Run again")
     eventually(lambda: browser.value("name") == "first", "the form to be filled")
@@ -302,7 +292,7 @@ def test_markup_and_escapes_stay_text_and_a_long_log_opens_at_its_end(cluster, b
     cluster.until(run, "done")
     browser.log_in(cluster)
     for address, text in (
-        (f"runs/main/{run}", f"{markup}\\x1b]0;title\\x07red\nwhole"),
+        (f"runs/main/{run}", f"{markup}red\nwhole"),
         ("runs", markup),
         ("tokens", markup),
         ("runs/main/<b>x", "has no run '"),

@@ -48,7 +48,9 @@ export async function send(path: string, { method, body, token, key, signal }: O
 }
 
 export async function call<Answer>(path: string, options?: Options): Promise<Answer> {
-  return (await (await send(path, options)).json()) as Answer;
+  const response = await send(path, options);
+  const isYaml = response.headers.get("Content-Type")?.startsWith("application/yaml");
+  return (await (isYaml ? response.text() : response.json())) as Answer;
 }
 
 export async function logInWithTicket(ticket: string): Promise<void> {
@@ -61,6 +63,9 @@ export async function logInWithToken(token: string): Promise<void> {
   await logInWithTicket((await call<NewToken>("tickets", { method: "POST", token })).token);
 }
 
+// The login is kept until the server has revoked it, so that the user can try again.
 export async function logOut(): Promise<void> {
-  await send(`tokens/${storedLogin()?.id}?issued=keep`, { method: "DELETE" }).finally(() => storeLogin(null));
+  await send(`tokens/${storedLogin()?.id}?issued=keep`, { method: "DELETE" });
+  sessionStorage.clear();
+  storeLogin(null);
 }

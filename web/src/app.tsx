@@ -18,10 +18,11 @@ import { SecretsPage } from "./pages/secrets";
 import { TokensPage } from "./pages/tokens";
 import { UsagePage } from "./pages/usage";
 import { UsersPage } from "./pages/users";
-import { Card, Empty, Loaded, Page } from "./parts/basics";
+import { Card, Empty, Loaded, Notice, Page } from "./parts/basics";
 import "./styles/base.css";
 import "./styles/parts.css";
 import "./styles/map.css";
+import "./styles/log.css";
 import type { ProjectView, UserView } from "./types";
 
 const PAGES: {
@@ -122,6 +123,7 @@ function Frame({ address, theme, flipTheme }: { address: Address; theme: string;
       </header>
       {me.data?.banner && <p class="banner">{me.data.banner}</p>}
       <main ref={main} tabIndex={-1}>
+        <Notice tone="bad" text={leaving.error && `You are still logged in: ${leaving.error}. Try again`} />
         <Loaded from={me}>
           {(user) => (
             <SessionContext.Provider value={{ me: user, projects: names, project, theme }}>

@@ -54,6 +54,7 @@ export function span(milliseconds: number): string {
 export const between = (from: string, to: string | null): string =>
   span((to ? Date.parse(to) : Date.now()) - Date.parse(from));
 export const ago = (time: string): string => `${between(time, null)} ago`;
+export const fromNow = (time: string): string => `in ${span(Date.parse(time) - Date.now())}`;
 export const moment = (time: string): string =>
   new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "medium" });
 export const counted = (count: number, noun: string): string => `${amount(count)} ${noun}${count === 1 ? "" : "s"}`;

@@ -11,11 +11,13 @@ export interface Live<Answer> {
 }
 
 interface Polling {
-  every?: number; // milliseconds; 0 asks once
+  every?: number; // milliseconds; 0 asks until there is an answer
   body?: object | string;
   delay?: number; // before the first call, for a question that changes as someone types
   keep?: boolean; // the answer to the last question is shown until the next comes
 }
+
+export const RETRY_MS = 2000;
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
@@ -33,9 +35,11 @@ export function useLive<Answer>(
     let timer = 0;
     const ask = async (first: boolean) => {
       const began = performance.now();
+      let isAnswered = false;
       try {
         if (first || !document.hidden) {
           const data = await call<Answer>(path, { body, signal: stop.signal });
+          isAnswered = true;
           if (!stop.signal.aborted) setState({ question, data });
         }
       } catch (error) {
@@ -46,8 +50,8 @@ export function useLive<Answer>(
             error: messageOf(error),
           }));
       }
-      if (every && !stop.signal.aborted)
-        timer = setTimeout(() => void ask(false), Math.max(every, 10 * (performance.now() - began)));
+      if ((every || !isAnswered) && !stop.signal.aborted)
+        timer = setTimeout(() => void ask(false), Math.max(every || RETRY_MS, 10 * (performance.now() - began)));
     };
     timer = setTimeout(() => void ask(true), delay);
     return () => {
@@ -63,6 +67,7 @@ export interface Action {
   busy: boolean;
   error?: string;
   run: (act: () => Promise<unknown>) => void;
+  forgetError: () => void;
 }
 
 export function useAction(after?: () => void): Action {
@@ -77,7 +82,7 @@ export function useAction(after?: () => void): Action {
       (error) => setState({ busy: false, error: messageOf(error) }),
     );
   };
-  return { ...state, run };
+  return { ...state, run, forgetError: () => setState(({ busy }) => ({ busy })) };
 }
 
 // Draws the component again each second, and gives the time since `since` last changed.

@@ -15,6 +15,12 @@ export const readTask = (text: string): Document => parseDocument(text, { schema
 export const isEditable = (task: Document): boolean =>
   task.errors.length === 0 && (task.contents === null || isMap(task.contents));
 
+// The entries of `files` and `repos`, as text that can be compared. It is empty for a task that has none.
+export function uploadsOf(task: Document): string {
+  const lists = isEditable(task) ? ["files", "repos"].map((key) => task.get(key)) : [];
+  return lists.some((list) => isSeq(list) && list.items.length > 0) ? JSON.stringify(lists) : "";
+}
+
 // A line that ends in a backslash goes on in the next.
 const BREAK = /(?<!\\)\n/;
 

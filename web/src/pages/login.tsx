@@ -1,13 +1,20 @@
 import { useEffect } from "preact/hooks";
 import { link } from "../address";
-import { logInWithTicket, logInWithToken } from "../api";
+import { logInWithTicket, logInWithToken, storedLogin } from "../api";
 import { useAction } from "../hooks";
 import { Card, Field, Form, Notice, Page } from "../parts/basics";
 
 export function LoginPage({ ticket }: { ticket?: string }) {
   const action = useAction();
   useEffect(() => {
-    if (ticket) action.run(() => logInWithTicket(ticket).then(() => location.replace(link(""))));
+    if (!ticket) return;
+    action.run(async () => {
+      // Someone who is logged in already has no need of a link that has been used.
+      await logInWithTicket(ticket).catch((error: unknown) => {
+        if (!storedLogin()) throw error;
+      });
+      location.replace(link(""));
+    });
   }, [ticket]);
   return (
     <main class="login">

@@ -1,13 +1,15 @@
 import { useEffect, useMemo, useState } from "preact/hooks";
+import type { Document } from "yaml";
 import { link, runLink, type Address } from "../address";
-import { call, send, withQuery } from "../api";
+import { call, withQuery } from "../api";
+import { useDraft } from "../draft";
 import { counted, price, sum } from "../format";
 import { hasRole, useAction, useLive, useSession } from "../hooks";
 import { Card, Field, Loaded, Notice, Page } from "../parts/basics";
 import { ProjectChoice } from "../parts/filters";
 import { Grant, Waiting } from "../parts/grant";
-import { isEditable, readTask, valueOf, withValue, type TaskField } from "../task";
-import type { Plan, RunView } from "../types";
+import { isEditable, readTask, uploadsOf, valueOf, withValue, type TaskField } from "../task";
+import type { Plan, RunView, UserView } from "../types";
 
 const GPU: TaskField = {
   label: "GPUs",
@@ -70,10 +72,6 @@ function PlanView({ plan }: { plan: Plan }) {
         <b>{plan.waits_for ? "It would wait" : "It would start now"}</b>
         <span>{cost === null ? "no price" : `${plan.may_rent && !rents ? "from " : ""}${price(cost)} an hour`}</span>
       </p>
-      <Notice
-        tone="bad"
-        text={plan.active_run && `a run named ${plan.active_run} is still active; choose another name`}
-      />
       <Notice tone="warn" text={plan.may_rent ? (rents ? `It rents ${rents}` : "It may rent a machine") : null} />
       <Notice
         tone="warn"
@@ -107,37 +105,47 @@ export function NewRunButton() {
 
 const randomKey = (): string => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
-export function NewRunPage({ query }: Address) {
-  const { project } = useSession();
-  const [text, setText] = useState(() =>
-    withValue(
-      withValue("type: task\ncommands:\n  - echo hello from $(hostname)\n", GPU, query.gpu ?? ""),
-      NODES,
-      query.nodes ?? "",
-    ),
-  );
+const EXAMPLE = "type: task\ncommands:\n  - echo hello from $(hostname)\n";
+
+// The page cannot upload, so a task can have `files` or `repos` only as an earlier run of the user's had them.
+function uploadObstacle(task: Document, me: UserView, earlier?: RunView, earlierText?: string): string | null {
+  const uploads = uploadsOf(task);
+  if (!uploads) return null;
+  if (!earlier || uploads !== uploadsOf(readTask(earlierText ?? "")))
+    return "This page cannot upload `files` or `repos`; submit the task with `inspan apply`";
+  return me.admin || earlier.user === me.name
+    ? null
+    : `The uploads of ${earlier.name} are ${earlier.user}'s; send your own with \`inspan apply\``;
+}
+
+function NewRunForm({ query, earlier, original }: { query: Address["query"]; earlier?: RunView; original: string }) {
+  const { me, project } = useSession();
+  const draftName = ({ like, gpu, nodes }: Address["query"]) => [me.name, like, gpu, nodes].join(" ");
+  const draft = useDraft(draftName(query), original);
+  const { text } = draft;
   const action = useAction();
-  useEffect(() => {
-    if (query.like)
-      action.run(async () =>
-        setText(await (await send(withQuery(`runs/${Number(query.like)}/task`, { project }))).text()),
-      );
-  }, [query.like]);
+  useEffect(action.forgetError, [text, project]);
   const task = useMemo(() => readTask(text), [text]);
   const key = useMemo(randomKey, [text, project]);
   const plan = useLive<Plan>(withQuery("plans", { project }), { body: text, delay: 250, every: 5000, keep: true });
   // Nothing is rented unless the plan that is in view is of this very text, and says so.
   const rents = plan.isCurrent && plan.data?.may_rent;
+  const active = plan.data?.active_run;
+  const obstacle =
+    uploadObstacle(task, me, earlier, original) ??
+    (active && `A run named ${active} is still active; choose another name`);
   const submit = async () => {
     const run = await call<RunView>(withQuery("runs", { project, ask: !rents, files_of: query.like }), {
       body: text,
       key,
     });
     location.assign(runLink(run.project, run.id));
+    draft.discard();
   };
-  const set = (field: TaskField) => (value: string) => setText(withValue(text, field, value));
+  const set = (field: TaskField) => (value: string) => draft.edit(withValue(text, field, value));
+  // It is not a <form>, which Enter in any field would submit.
   return (
-    <Page title="New run">
+    <>
       <Notice
         tone="info"
         text={
@@ -145,16 +153,19 @@ export function NewRunPage({ query }: Address) {
           "The values of its variables, and the folder and environment that it was started from, were not kept"
         }
       />
-      <form
-        class="thirds"
-        onSubmit={(event) => {
-          event.preventDefault();
-          action.run(submit);
-        }}
-      >
-        <Card title="Task">
+      <div class="thirds">
+        <Card
+          title="Task"
+          aside={
+            draft.isEdited && (
+              <button class="plain" onClick={draft.discard}>
+                Discard the draft
+              </button>
+            )
+          }
+        >
           <div class="fields">
-            <ProjectChoice />
+            <ProjectChoice onChange={() => query.like && draft.copyTo(draftName({ ...query, like: undefined }))} />
             {FIELDS.map((field) => (
               <Input field={field} value={valueOf(task, field)} onValue={set(field)} />
             ))}
@@ -176,17 +187,57 @@ export function NewRunPage({ query }: Address) {
             aria-label="The task as YAML"
             spellcheck={false}
             value={text}
-            onInput={(event) => setText(event.currentTarget.value)}
+            onInput={(event) => draft.edit(event.currentTarget.value)}
           />
         </Card>
         <Card title="Plan">
-          <Loaded from={plan}>{(data) => <PlanView plan={data} />}</Loaded>
+          <Loaded from={plan}>
+            {(data) =>
+              obstacle ? (
+                <>
+                  <p class="verdict">
+                    <b>It cannot be submitted</b>
+                  </p>
+                  <Notice tone="bad" text={obstacle} />
+                </>
+              ) : (
+                <PlanView plan={data} />
+              )
+            }
+          </Loaded>
           <Notice tone="bad" text={action.error} />
-          <button class="primary" disabled={action.busy || !plan.isCurrent || !plan.data}>
-            {rents ? "Rent and run" : "Run"}
-          </button>
+          {hasRole(me, project, "member") && (
+            <button
+              class="primary"
+              disabled={action.busy || !plan.isCurrent || !plan.data || !!obstacle}
+              onClick={() => action.run(submit)}
+            >
+              {rents ? "Rent and run" : "Run"}
+            </button>
+          )}
         </Card>
-      </form>
+      </div>
+    </>
+  );
+}
+
+function RunAgainForm({ query }: Pick<Address, "query">) {
+  const { project } = useSession();
+  const ofRun = (part: string) => withQuery(`runs/${Number(query.like)}${part}`, { project });
+  const earlier = useLive<RunView>(ofRun(""), { every: 0 });
+  const original = useLive<string>(ofRun("/task"), { every: 0 });
+  return (
+    <Loaded from={earlier}>
+      {(run) => <Loaded from={original}>{(text) => <NewRunForm query={query} earlier={run} original={text} />}</Loaded>}
+    </Loaded>
+  );
+}
+
+export function NewRunPage({ query }: Address) {
+  const example = withValue(withValue(EXAMPLE, GPU, query.gpu ?? ""), NODES, query.nodes ?? "");
+  return (
+    <Page title="New run">
+      {query.like ? <RunAgainForm query={query} /> : <NewRunForm query={query} original={example} />}
     </Page>
   );
 }

@@ -1,7 +1,7 @@
 import { link, runLink } from "../address";
 import { withQuery } from "../api";
 import { amount, between, counted, money, price, span, UNKNOWN } from "../format";
-import { useElapsed, useLive, useSession } from "../hooks";
+import { hasRole, useElapsed, useLive, useSession } from "../hooks";
 import { Card, Empty, Loaded, Notice, Page, percent, Sentence, Stat } from "../parts/basics";
 import { CapacityBar } from "../parts/capacity";
 import { ClusterMap } from "../parts/map";
@@ -12,19 +12,20 @@ import { NewRunButton } from "./new-run";
 const MOST_LISTED = 8;
 
 function Largest() {
-  const { project } = useSession();
+  const { me, project } = useSession();
   const largest = useLive<LargestRun[]>(project ? withQuery("largest", { project }) : null, { every: 5000 });
   const [first, ...others] = largest.data ?? [];
   const text = (run: LargestRun) => `${run.nodes * run.gpus_on_each} × ${run.gpu}`;
+  const form = link("new", {
+    project,
+    gpu: first && `${first.gpu}:${first.gpus_on_each}`,
+    nodes: first && first.nodes > 1 ? first.nodes : null,
+  });
   return (
     <Stat
       label="Largest job that could start now"
       value={first ? text(first) : largest.data ? "No whole GPU" : UNKNOWN}
-      href={link("new", {
-        project,
-        gpu: first && `${first.gpu}:${first.gpus_on_each}`,
-        nodes: first && first.nodes > 1 ? first.nodes : null,
-      })}
+      href={hasRole(me, project, "member") ? form : undefined}
     >
       {first && (first.nodes > 1 ? `on ${first.nodes} nodes, or ${first.on_one_node} on one` : "on one node")}
       {others.length > 0 && `; or ${others.map(text).join(", ")}`}

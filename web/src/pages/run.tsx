@@ -1,4 +1,4 @@
-import { change, link, linkWith, type Address } from "../address";
+import { change, link, linkWith, runLink, type Address } from "../address";
 import { call, withQuery } from "../api";
 import { amount, between, fraction, isFinal, moment, size, sum, UNKNOWN, watts } from "../format";
 import { hasRole, useAction, useLive, useSession } from "../hooks";
@@ -6,11 +6,14 @@ import { Addresses, Replicas, Traffic, WayIn } from "../parts/access";
 import { Badge, Card, Choice, Confirmed, Empty, Loaded, Notice, Page, Sentence, Table } from "../parts/basics";
 import { Chart, type Line } from "../parts/chart";
 import { Grant, Waiting } from "../parts/grant";
-import { Log } from "../parts/log";
+import { Log } from "../log/log";
 import { Purge } from "../parts/purge";
 import { Story } from "../parts/story";
 import type { Event, GpuSampleView, JobMetrics, JobView, RunMetrics, RunView, SampleView, Why } from "../types";
-import { RunsTable } from "./runs";
+import { Elements } from "./elements";
+
+// The owner of the runs that stand for Kubernetes pods, which only Kubernetes can start.
+const POD_USER = "k8s:pod";
 
 // What a finished run has is asked for once more, and then no longer.
 function useOfRun<Answer>(run: RunView, part: string, query = {}) {
@@ -111,17 +114,12 @@ function Charts({ job }: { job: JobMetrics }) {
   );
 }
 
-function Attempt({ run, job, attempt }: { run: RunView; job: number; attempt: number }) {
+function UseAgainstGrant({ run, job, attempt }: { run: RunView; job: number; attempt: number }) {
   const metrics = useOfRun<RunMetrics>(run, "metrics", { job, attempt, points: 300 });
   return (
-    <>
-      <Card title="Use against grant">
-        <Loaded from={metrics}>{({ jobs }) => jobs[0] && <Charts job={jobs[0]} />}</Loaded>
-      </Card>
-      <Card title="Output">
-        <Log project={run.project} run={run.id} job={job} attempt={attempt} />
-      </Card>
-    </>
+    <Card title="Use against grant">
+      <Loaded from={metrics}>{({ jobs }) => jobs[0] && <Charts job={jobs[0]} />}</Loaded>
+    </Card>
   );
 }
 
@@ -191,20 +189,6 @@ function Events({ run }: { run: RunView }) {
   );
 }
 
-function Elements({ run }: { run: RunView }) {
-  const elements = useLive<RunView[]>(withQuery("runs", { project: run.project, of: run.id, all: true, limit: 20 }));
-  return (
-    <Card
-      title={run.service ? "Latest replicas" : "Latest elements"}
-      aside={<a href={link("runs", { project: run.project, of: run.id })}>All</a>}
-    >
-      <Loaded from={elements}>
-        {(all) => (all.length ? <RunsTable runs={all} /> : <Empty title="None is due yet" />)}
-      </Loaded>
-    </Card>
-  );
-}
-
 function Facts({ run }: { run: RunView }) {
   const facts = {
     Owner: `${run.user} in ${run.project}`,
@@ -244,10 +228,39 @@ function selectionOf(run: RunView, query: Address["query"]) {
   return { latest, attempt, jobs, failed, selected: jobs[Number(query.job ?? failed ?? 0)] ?? 0 };
 }
 
+type Selection = ReturnType<typeof selectionOf>;
+
+function JobChoice({ jobs, selected }: Selection) {
+  return jobs.length > 1 ? (
+    <Choice label="Job" value={String(selected)} options={jobs.map(String)} onPick={(job) => change({ job })} />
+  ) : null;
+}
+
+function Output({ run, selection }: { run: RunView; selection: Selection }) {
+  const { latest, attempt, jobs, failed, selected } = selection;
+  const isPurged = isFinal(run.status) && run.jobs[0]!.notices.some((text) => text.endsWith("purged the run"));
+  const whose = [jobs.length > 1 && `job ${selected}`, latest > 1 && `attempt ${attempt}`].filter(Boolean).join(", ");
+  const aside = (
+    <>
+      <span class="gap dim">
+        {jobs.length > 1 && selected === failed && "This job was the first to fail. "}
+        {attempt < latest && <a href={linkWith({ attempt: null })}>Show the latest attempt</a>}
+      </span>
+      <JobChoice {...selection} />
+    </>
+  );
+  return (
+    <Card title={whose ? `Output of ${whose}` : "Output"} aside={aside}>
+      <Log key={`${selected} ${attempt} ${isPurged}`} run={run} job={selected} attempt={attempt} />
+    </Card>
+  );
+}
+
 function RunView({ run, query, reload }: { run: RunView; query: Address["query"]; reload: () => void }) {
   const { me } = useSession();
   const stopping = useAction(reload);
-  const { latest, attempt, jobs, failed, selected } = selectionOf(run, query);
+  const selection = selectionOf(run, query);
+  const { latest, attempt, selected } = selection;
   const job = run.jobs[selected];
   const unsaved = run.jobs.find((each) => each.save_problem);
   const abort = run.status === "terminating";
@@ -257,8 +270,9 @@ function RunView({ run, query, reload }: { run: RunView; query: Address["query"]
   const buttons = (
     <>
       <Badge status={run.status} />
+      {run.parent && <a href={runLink(run.project, run.parent)}>Part of {run.name.replace(/\.\d+$/, "")}</a>}
       <span class="gap" />
-      {hasRole(me, run.project, "member") && run.type !== "replica" && (
+      {hasRole(me, run.project, "member") && run.type !== "replica" && run.user !== POD_USER && (
         <a class="button" href={link("new", { project: run.project, like: run.id })}>
           Run again
         </a>
@@ -273,7 +287,6 @@ function RunView({ run, query, reload }: { run: RunView; query: Address["query"]
   );
   const service = run.service?.url ? run.service : null;
   const isPlain = service?.settled && !service.setback; // so that the figures say it all
-  const isPurged = isFinal(run.status) && run.jobs[0]!.notices.some((text) => text.endsWith("purged the run"));
   const waits = run.status === "pending" && !run.elements;
   return (
     <Page title={run.name} aside={buttons}>
@@ -291,38 +304,19 @@ function RunView({ run, query, reload }: { run: RunView; query: Address["query"]
       <div class="columns">
         <div>
           {waits && <WhyItWaits run={run} />}
+          {attempt > 0 && <Output run={run} selection={selection} />}
           {run.attempts.length > 0 && <Story run={run} />}
           {service && <Addresses run={run} service={service} />}
           {service ? (
             <Replicas run={run} service={service} />
           ) : run.elements ? (
-            <Elements run={run} />
+            <Elements run={run} counts={run.elements} />
           ) : (
-            <Card
-              title="Requested, granted and used"
-              aside={
-                jobs.length > 1 && (
-                  <Choice
-                    label="Job"
-                    value={String(selected)}
-                    options={jobs.map(String)}
-                    onPick={(picked) => change({ job: picked })}
-                  />
-                )
-              }
-            >
+            <Card title="Requested, granted and used" aside={attempt === 0 && <JobChoice {...selection} />}>
               {job ? <Grant job={job} withUse /> : <Empty title={`The latest attempt has no job ${selected}`} />}
             </Card>
           )}
-          {selected === failed && <p class="notice info">Below is job {selected}, which was the first to fail.</p>}
-          {attempt < latest && (
-            <p class="notice info">
-              Below is attempt {attempt}. <a href={linkWith({ attempt: null })}>Show the latest</a>
-            </p>
-          )}
-          {attempt > 0 && (
-            <Attempt key={`${selected} ${attempt} ${isPurged}`} run={run} job={selected} attempt={attempt} />
-          )}
+          {attempt > 0 && <UseAgainstGrant run={run} job={selected} attempt={attempt} />}
         </div>
         <div>
           {run.environment && !isFinal(run.status) && <WayIn run={run} environment={run.environment} />}

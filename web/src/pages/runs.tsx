@@ -1,10 +1,10 @@
 import { change, link, linkWith, runLink, type Address } from "../address";
 import { withQuery } from "../api";
 import { ago, amount, isFinal, moment, size, sum, UNKNOWN } from "../format";
-import { useLive, useSession } from "../hooks";
+import { hasRole, useLive, useSession } from "../hooks";
 import { Badge, Card, Choice, Empty, Loaded, Page, Table } from "../parts/basics";
 import { Chips, ProjectChoice, TextFilter } from "../parts/filters";
-import type { Amounts, RunView } from "../types";
+import type { Amounts, RunView, Status } from "../types";
 import { NewRunButton } from "./new-run";
 
 const PAGE = 100;
@@ -22,6 +22,9 @@ function usedOfGranted(run: RunView, key: keyof Amounts, text: (value: number | 
   const granted = sum(run.jobs.map((job) => job.granted[key]));
   return granted ? `${text(sum(run.jobs.map((job) => job.used[key])))} of ${text(granted)}` : UNKNOWN;
 }
+
+export const elementsLink = (run: RunView, status?: Status): string =>
+  link("runs", { project: run.project, of: run.id, status });
 
 export function RunsTable({ runs }: { runs: RunView[] }) {
   const note = (run: RunView) =>
@@ -47,7 +50,7 @@ export function RunsTable({ runs }: { runs: RunView[] }) {
           kind: "spare",
           cell: (run) => (
             <span class="clip said" title={note(run)}>
-              {note(run)}
+              {run.elements?.failed ? <a href={elementsLink(run, "failed")}>{note(run)}</a> : note(run)}
             </span>
           ),
         },
@@ -86,10 +89,7 @@ export function RunsPage({ query }: Address) {
         <Choice
           label="Whose"
           value={user ?? ""}
-          options={[
-            ["", "everyone's"],
-            [me.name, "mine"],
-          ]}
+          options={[["", "everyone's"], [me.name, "mine"], ...(user && user !== me.name ? [user] : [])]}
           onPick={(picked) => change({ user: picked, before: null })}
         />
         <TextFilter label="Search" name="search" value={search} placeholder="name, user or command" />
@@ -112,8 +112,12 @@ export function RunsPage({ query }: Address) {
               </Empty>
             ) : (
               <Empty title={`Project ${project} has had no runs`}>
-                <a href={link("new", { project })}>Start one here</a>, or with{" "}
-                <code>inspan run --gpu 1 -- nvidia-smi</code>
+                {hasRole(me, project, "member") && (
+                  <>
+                    <a href={link("new", { project })}>Start one here</a>, or with{" "}
+                    <code>inspan run --gpu 1 -- nvidia-smi</code>
+                  </>
+                )}
               </Empty>
             )
           }

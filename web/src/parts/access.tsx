@@ -1,6 +1,7 @@
 // How a service or a dev environment is reached, and a service's traffic and replicas.
 import { link } from "../address";
 import { amount, counted, span, UNKNOWN } from "../format";
+import { hasRole, useSession } from "../hooks";
 import type { EnvironmentView, RunView, ServiceView } from "../types";
 import { Badge, Card, Empty, Stat, Table } from "./basics";
 
@@ -71,7 +72,9 @@ export function Replicas({ run, service }: { run: RunView; service: ServiceView 
 }
 
 export function Addresses({ run, service }: { run: RunView; service: ServiceView }) {
-  const open = service.own_url && (
+  const { me } = useSession();
+  const mayOpen = !service.auth || hasRole(me, run.project, "member");
+  const open = mayOpen && service.own_url && (
     <a href={service.own_url} target="_blank" rel="noopener noreferrer">
       Open in a new tab
     </a>
@@ -95,7 +98,10 @@ export function Addresses({ run, service }: { run: RunView; service: ServiceView
 }
 
 export function WayIn({ run, environment }: { run: RunView; environment: EnvironmentView }) {
-  const open = environment.link && <a href={environment.link}>Open in {EDITORS[environment.ide ?? ""]}</a>;
+  const { me } = useSession();
+  const open = run.user === me.name && environment.link && (
+    <a href={environment.link}>Open in {EDITORS[environment.ide ?? ""]}</a>
+  );
   const patience = environment.inactivity_duration_ms;
   return (
     <Card title="Log in" aside={open}>

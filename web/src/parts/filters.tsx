@@ -33,14 +33,17 @@ export function TextFilter({
   );
 }
 
-export function ProjectChoice() {
+export function ProjectChoice({ onChange }: { onChange?: () => unknown }) {
   const { project, projects } = useSession();
   return (
     <Choice
       label="Project"
       value={project}
       options={projects}
-      onPick={(name) => change({ project: name, before: null, of: null, like: null })}
+      onPick={(name) => {
+        onChange?.();
+        change({ project: name, before: null, of: null, like: null });
+      }}
     />
   );
 }

@@ -1,7 +1,8 @@
 // What a job asked for beside what it got, and why a run waits.
 import { link } from "../address";
-import { amount, counted, moment, price, RESOURCES, size } from "../format";
-import type { JobView, Why } from "../types";
+import { counted, fromNow, moment, price, RESOURCES, size } from "../format";
+import { useSession } from "../hooks";
+import type { HolderView, JobView, Why } from "../types";
 import { Sentence, Table } from "./basics";
 
 export function Grant({ job, withUse }: { job: JobView; withUse?: boolean }) {
@@ -49,7 +50,43 @@ export function Grant({ job, withUse }: { job: JobView; withUse?: boolean }) {
   );
 }
 
+function Holder({ holder: { user, project, granted, runs, names, first_end } }: { holder: HolderView }) {
+  const { me } = useSession();
+  // A name alone means the viewer's own run, if they have had one of that name.
+  const linkTo = (name: string) =>
+    user === me.name
+      ? link(`runs/${project}/${name}`)
+      : link("runs", { project, user, status: "unfinished", search: name });
+  const amounts = [
+    granted.gpus && counted(granted.gpus, "GPU"),
+    granted.cpus && counted(granted.cpus, "core"),
+    granted.memory_bytes && size(granted.memory_bytes),
+  ];
+  return (
+    <div>
+      {user} in {project}: {amounts.filter(Boolean).join(", ")} for{" "}
+      {names.map((name, at) => (
+        <>
+          {at > 0 && ", "}
+          <a href={linkTo(name)}>{name}</a>
+        </>
+      ))}
+      {names.length === 0 ? counted(runs, "run") : runs > names.length && ` and ${runs - names.length} more`}
+      <span class="dim">{first_end ? ` (the first ends ${fromNow(first_end)})` : " (no time limit)"}</span>
+    </div>
+  );
+}
+
+function startOf(why: Why): string | null {
+  if (why.estimated_start)
+    return `${fromNow(why.estimated_start)} (by ${moment(why.estimated_start)}), unless other runs come ahead of it`;
+  return why.position !== null && why.reasons[0]?.kind !== "launch"
+    ? "unknown: it cannot be worked out from the time limits of the runs ahead"
+    : null;
+}
+
 export function Waiting({ why }: { why: Why }) {
+  const start = startOf(why);
   return (
     <dl class="facts">
       <dt>Because</dt>
@@ -65,24 +102,22 @@ export function Waiting({ why }: { why: Why }) {
           <dt>In the queue</dt>
           <dd>
             number {why.position} of {why.queue_length}
+            {why.guaranteed && " for its project's cells"}
           </dd>
         </>
       )}
-      {why.estimated_start && (
+      {start && (
         <>
-          <dt>Starts by</dt>
-          <dd>{moment(why.estimated_start)}</dd>
+          <dt>Estimated start</dt>
+          <dd>{start}</dd>
         </>
       )}
       {why.holders.length > 0 && (
         <>
           <dt>Held by</dt>
           <dd>
-            {why.holders.slice(0, 5).map(({ user, project, granted, runs }) => (
-              <div>
-                {user} in {project}: {granted.gpus ? counted(granted.gpus, "GPU") : `${amount(granted.cpus)} cores`} for{" "}
-                {counted(runs, "run")}
-              </div>
+            {why.holders.map((holder) => (
+              <Holder holder={holder} />
             ))}
           </dd>
         </>
