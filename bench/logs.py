@@ -2,8 +2,10 @@
 
 import argparse
 import contextlib
+import itertools
 import random
 import statistics
+import struct
 import sys
 import threading
 import time
@@ -23,13 +25,6 @@ ROUNDS = 7
 SEARCHERS = 8
 RARE_LINE = b"RuntimeError: CUDA out of memory at step 777 lr 0.5\n"
 
-# Writes a file to standard output with one write for each line, which gives the log a frame for nearly each.
-LINE_BY_LINE = """
-import fcntl, os, sys
-fcntl.fcntl(1, fcntl.F_SETFL, os.O_DIRECT)
-for line in open(sys.argv[1], 'rb'): os.write(1, line)
-"""
-
 
 def write_training_log(path: Path, megabytes: int, ending: str = "\n") -> None:
     """The file has `RARE_LINE` once, in its middle."""
@@ -45,10 +40,24 @@ def write_training_log(path: Path, megabytes: int, ending: str = "\n") -> None:
             file.write(RARE_LINE + block if index == megabytes // 2 else block)
 
 
-def store_log(cluster: Any, name: str, megabytes: int, ending: str = "\n", program: str = "cat") -> None:
+def store_log(cluster: Any, name: str, megabytes: int, ending: str = "\n") -> None:
     write_training_log(cluster.work / name, megabytes, ending)
-    cluster.submit(f"{program} {name}", name=name)
+    cluster.submit(f"cat {name}", name=name)
     wait_until(lambda: bool(cluster.show(name)["status"] == "done"), "a log to be stored", 600, 0.2)
+
+
+def store_line_by_line(cluster: Any, name: str) -> None:
+    """Gives a run's log a frame for each line, as a slow job's has. A real job would take minutes to write that."""
+    store_log(cluster, name, 1)
+    write_training_log(cluster.work / name, 1024)
+    (folder,) = cluster.data.glob("logs/*")
+    header, offset, position, now = struct.Struct("<qqI"), 0, 0, int(time.time() * 1000)
+    with (cluster.work / name).open("rb") as file:
+        while lines := file.readlines(13 * MEGABYTE):
+            offsets = list(itertools.accumulate(map(len, lines), initial=offset))
+            frames = b"".join([header.pack(at, now, len(line) << 8 | 1) + line for at, line in zip(offsets, lines)])
+            (folder / f"{position:016}").write_bytes(frames)
+            offset, position = offsets[-1], position + len(frames)
 
 
 def median_times(actions: list[Callable[[], object]], rounds: int = ROUNDS) -> list[float]:
@@ -69,12 +78,11 @@ def beside_grep(cluster: Any, name: str, what: str, *search: str) -> Row:
     def ours() -> bytes:
         return output_of(cluster, "inspan", "logs", name, *search[:-1], "--grep", search[-1])
 
+    # grep only counts, so that it is not timed printing a line of 512MB.
     def theirs() -> bytes:
-        return output_of(cluster, "grep", "-F", *search, name)
+        return output_of(cluster, "grep", "-F", "-c", *search, name)
 
-    found, expected = ours(), theirs()
-    # grep prints all of a line that has no end, and inspan the piece that has the match.
-    if not found or not (found == expected or (len(expected) > 100 * MEGABYTE and expected.endswith(found))):
+    if ours().count(b"\n") != int(theirs()):
         raise BenchError(f"inspan and grep disagree about {search}")
     return Row(what, "ms", median_times([ours, theirs]), ratio_at_most(2), 0)
 
@@ -128,13 +136,12 @@ def tables(build: Path, postgres: Any) -> Iterator[Table]:
         ]
         others = [(["1GB", "1MB"], [tail_beside_small(cluster)])]
         others += [([f"During {SEARCHERS} searches", "Quiet"], [read_beside_searches(cluster)])]
-    for what, ending, program in (
-        ("A log that was written line by line", "\n", rig("jobs").python(LINE_BY_LINE)),
-        ("A log with one line break", " ", "cat"),
-    ):
-        with started(build) as cluster:
-            store_log(cluster, "large", 1024, ending, program)
-            rows.append(beside_grep(cluster, "large", what, "CUDA out of memory"))
+    with started(build) as cluster:
+        store_line_by_line(cluster, "large")
+        rows.append(beside_grep(cluster, "large", "A log that was written line by line", "CUDA out of memory"))
+    with started(build) as cluster:
+        store_log(cluster, "large", 1024, " ")
+        rows.append(beside_grep(cluster, "large", "A log with one line break", "CUDA out of memory"))
     yield ["inspan", "grep -F"], rows
     yield from others
     with started(build, postgres) as cluster:

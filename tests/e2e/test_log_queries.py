@@ -92,7 +92,8 @@ def test_a_log_whose_middle_was_dropped_says_so_in_every_view(on_each_store):
     found = cluster.cli("logs", run, "--grep", "1000000")
     assert (found.stdout, found.stderr) == ("", note)
     assert [each["stream"] for each in records(cluster, run, "--grep", "2000000")] == ["inspan", "stdout"]
-    assert logs(cluster, run, "--since", "1h") == cluster.log(run)
+    # The whole log has a line feed before the note even where the gap follows one.
+    assert logs(cluster, run, "--since", "1h") == cluster.log(run).replace("\n\n", "\n")
     for line in query(cluster, run, grep="99999", offset=resumes):
         assert whole[line["offset"] :].startswith(line["text"].encode()) and whole[line["match"] :].startswith(b"99999")
 

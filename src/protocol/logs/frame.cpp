@@ -22,10 +22,9 @@ std::optional<Frame> take_frame(std::string_view& from) {
   const std::size_t length = endian::load_little_u24(header + 17);
   const auto source = static_cast<Source>(header[16]);
   if (source < Source::out || source > Source::gap || from.size() < kFrameHeaderSize + length) return std::nullopt;
-  const Frame frame{endian::load_little_s64(header), Time(Duration(endian::load_little_s64(header + 8))), source,
-                    from.substr(kFrameHeaderSize, length)};
+  const std::string_view payload = from.substr(kFrameHeaderSize, length);
   from.remove_prefix(kFrameHeaderSize + length);
-  return frame;
+  return Frame{endian::load_little_s64(header), Time(Duration(endian::load_little_s64(header + 8))), source, payload};
 }
 
 }  // namespace inspan::logs

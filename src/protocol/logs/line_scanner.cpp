@@ -83,8 +83,11 @@ Result<bool> LineScanner::scan() {
   INSPAN_TRY(buffer, reader_.read(position_));
   if (matcher_ != nullptr) matcher_->set_buffer(buffer);
   std::string_view rest = buffer;
-  std::int64_t next = position_;
-  while (const auto frame = take_frame_at(rest, next)) {
+  while (true) {
+    if (matcher_ != nullptr) skip_frames(rest, buffer.size() - rest.size());
+    std::int64_t next = position_;
+    const std::optional<Frame> frame = take_frame_at(rest, next);
+    if (!frame) return !buffer.empty();
     scan_frame(*frame, frame->bytes.data() - buffer.data());
     position_ = next;
     for (Stream& stream : streams_) {
@@ -92,7 +95,34 @@ Result<bool> LineScanner::scan() {
     }
     if (has_stopped_) return false;
   }
-  return !buffer.empty();
+}
+
+// Passes over the frames that hold only whole lines and come before the next candidate. A job that writes line by line
+// has a frame for each, so a search spends most of its time here.
+[[gnu::flatten]] void LineScanner::skip_frames(std::string_view& frames, std::size_t buffer_index) {
+  std::int64_t limit = position_ + static_cast<std::int64_t>(matcher_->next_candidate(buffer_index) - buffer_index);
+  std::optional<Source> unfinished;
+  for (const Stream& stream : streams_) {
+    if (stream.pieces.empty()) continue;
+    if (std::exchange(unfinished, stream.source)) return;
+    limit = std::min(limit, stream.pieces.front().position + kMaxLineSpan - 1);
+  }
+  // The loop works on locals, which can stay in registers. The last frame that could be skipped is left to `scan`,
+  // which checks it fully and takes its time.
+  std::string_view rest = frames.substr(0, std::max<std::int64_t>(limit - position_, 0));
+  const char* last = frames.data();
+  std::int64_t last_offset = offset_;
+  for (std::int64_t offset = offset_;;) {
+    const char* const begin = rest.data();
+    std::optional<Frame> frame = take_frame(rest);
+    if (!frame || frame->offset != offset || frame->source == unfinished || !frame->bytes.ends_with('\n')) break;
+    last = begin;
+    last_offset = offset;
+    offset += std::ssize(frame->bytes);
+  }
+  position_ += last - frames.data();
+  offset_ = last_offset;
+  frames.remove_prefix(last - frames.data());
 }
 
 void LineScanner::scan_frame(const Frame& frame, std::size_t buffer_index) {

@@ -75,6 +75,7 @@ class LineScanner {
     Piece piece_at(std::size_t index) const;
   };
 
+  void skip_frames(std::string_view& frames, std::size_t buffer_index);
   void scan_frame(const Frame& frame, std::size_t buffer_index);
   void scan_whole_lines(Stream& stream, std::string_view lines, std::size_t buffer_index);
   void extend(Stream& stream, std::string_view bytes);

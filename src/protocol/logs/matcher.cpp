@@ -2,13 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 
 namespace inspan::logs {
 namespace {
 
-// A false hit of memchr takes about as long as memmem takes for so many bytes.
-constexpr std::int64_t kFalseHitCost = 128;
+constexpr std::size_t kBlockSize = 64;
+
+// A pair of bytes is kept only while it gives less than one false hit in so many bytes.
+constexpr std::int64_t kFalseHitCost = 512;
 constexpr std::int64_t kMaxCredit = 64 * kFalseHitCost;
 
 // These begin the reports of Python, C++, Rust, Go, compilers, loggers, the shell and the kernel's signals.
@@ -27,14 +30,29 @@ constexpr std::array kErrorMarks{"Traceback (most recent call last)",
                                  "command not found",
                                  "No such file or directory"};
 
+// Returns whether any index of a block has both `first_byte` in `first` and `second_byte` in `second`.
+bool has_pair(const char* first, char first_byte, const char* second, char second_byte) {
+  using Vector [[gnu::vector_size(16)]] = char;
+  decltype(Vector() == first_byte) hits{};
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < kBlockSize; i += sizeof(Vector)) {
+    Vector firsts{};
+    Vector seconds{};
+    std::memcpy(&firsts, first + i, sizeof(Vector));
+    std::memcpy(&seconds, second + i, sizeof(Vector));
+    hits |= (firsts == first_byte) & (seconds == second_byte);
+  }
+  const auto [low, high] = std::bit_cast<std::array<std::uint64_t, 2>>(hits);
+  return (low | high) != 0;
+}
+
 std::string_view folded(std::string_view text, std::string& storage) {
-  constexpr std::size_t kBlock = 64;
-  storage.resize(text.size() + kBlock);
+  storage.resize(text.size() + kBlockSize);
   char* const bytes = storage.data();
   text.copy(bytes, text.size());
   // Compilers vectorize a loop of a fixed length more readily.
-  for (char* block = bytes; block < bytes + text.size(); block += kBlock) {
-    for (std::size_t i = 0; i < kBlock; ++i)
+  for (char* block = bytes; block < bytes + text.size(); block += kBlockSize) {
+    for (std::size_t i = 0; i < kBlockSize; ++i)
       block[i] = static_cast<char>(block[i] + (static_cast<unsigned char>(block[i] - 'A') < 26 ? 'a' - 'A' : 0));
   }
   return {bytes, text.size()};
@@ -57,23 +75,30 @@ bool reports_error(std::string_view line, std::size_t index, std::string_view ma
 }  // namespace
 
 std::size_t SubstringFinder::find(std::string_view bytes, std::size_t from) {
-  while (from + text_.size() <= bytes.size()) {
-    if (anchor_ == text_.size()) {
-      const void* found = ::memmem(bytes.data() + from, bytes.size() - from, text_.data(), text_.size());
-      return found == nullptr ? std::string_view::npos : static_cast<const char*>(found) - bytes.data();
+  while (anchor_ < text_.size() && from + kBlockSize + text_.size() <= bytes.size()) {
+    const std::size_t partner = (anchor_ + (text_.size() / 2)) % text_.size();
+    const std::size_t begin = from;
+    const std::size_t last = bytes.size() - kBlockSize - text_.size();
+    const char* const anchors = bytes.data() + anchor_;
+    const char* const partners = bytes.data() + partner;
+    const char anchor_byte = text_[anchor_];
+    const char partner_byte = text_[partner];
+    while (from <= last && !has_pair(anchors + from, anchor_byte, partners + from, partner_byte)) from += kBlockSize;
+    credit_ = std::min(credit_ + static_cast<std::int64_t>(from - begin), kMaxCredit);
+    if (from > last) break;
+    for (const std::size_t end = from + kBlockSize; from < end; ++from) {
+      if (anchors[from] == anchor_byte && partners[from] == partner_byte && bytes.substr(from).starts_with(text_))
+        return from;
     }
-    const std::size_t index = std::min(bytes.find(text_[anchor_], from + anchor_), bytes.size()) - anchor_;
-    credit_ = std::min(credit_ + static_cast<std::int64_t>(index - from), kMaxCredit);
-    if (index + text_.size() > bytes.size()) break;
-    if (bytes.substr(index).starts_with(text_)) return index;
-    from = index + 1;
     credit_ -= kFalseHitCost;
     if (credit_ < -kMaxCredit) {
       ++anchor_;
       credit_ = 0;
     }
   }
-  return std::string_view::npos;
+  if (from + text_.size() > bytes.size()) return std::string_view::npos;
+  const void* found = ::memmem(bytes.data() + from, bytes.size() - from, text_.data(), text_.size());
+  return found == nullptr ? std::string_view::npos : static_cast<const char*>(found) - bytes.data();
 }
 
 Matcher Matcher::of_text(std::string text, bool ignore_case) {

@@ -9,8 +9,8 @@
 
 namespace inspan::logs {
 
-// A substring search that runs memchr on one byte of the text, as GNU grep does. When that byte proves to be common it
-// tries the text's next byte, and after the last it settles for memmem.
+// A SIMD substring search, which skips the blocks that lack a pair of the text's bytes at the right distance. When the
+// pair proves to be common it tries the next pair, and after the last it settles for memmem.
 class SubstringFinder {
  public:
   explicit SubstringFinder(std::string text) : text_(std::move(text)) {}
@@ -22,8 +22,8 @@ class SubstringFinder {
 
  private:
   std::string text_;
-  std::size_t anchor_ = 0;
-  std::int64_t credit_ = 0;  // The bytes that memchr has skipped with this anchor, less the cost of its false hits.
+  std::size_t anchor_ = 0;   // The index in the text of the pair's first byte.
+  std::int64_t credit_ = 0;  // The bytes that were skipped with this pair, less the cost of its false hits.
 };
 
 class Matcher {

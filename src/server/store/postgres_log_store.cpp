@@ -57,23 +57,35 @@ class PostgresLogReader : public logs::ReadableLog {
   }
 
   Result<std::string> read(std::int64_t start, std::int64_t position, std::size_t max_bytes) const override {
-    std::string text;
+    const bool continues = start == fetched_.segment && position >= fetched_.position &&
+                           position - fetched_.position <= std::ssize(fetched_.bytes);
+    fetched_ = {start, position, continues ? fetched_.bytes.substr(position - fetched_.position) : std::string()};
+    std::string& text = fetched_.bytes;
+    const std::int64_t from = position + std::ssize(text);
     const std::int64_t last = std::min(position, INT64_MAX / 2) + static_cast<std::int64_t>(max_bytes);
+    if (text.size() >= max_bytes) return text.substr(0, max_bytes);
     INSPAN_CHECK(pool_->with([&](Database& db) {
       return db.each(
           "SELECT until, bytes FROM log_pieces" OF_ATTEMPT
           " AND segment = ?4 AND until > ?5 AND until < ?6 + ?7 AND until - length(bytes) < ?6 ORDER BY until",
-          {key_.run, key_.job, key_.number, start, position, last, kMaxRowBytes}, [&](const Row& row) {
+          {key_.run, key_.job, key_.number, start, from, last, kMaxRowBytes}, [&](const Row& row) {
             const std::string_view bytes = row.bytes(1);
-            text += bytes.substr(std::max<std::int64_t>(position - (row.number(0) - std::ssize(bytes)), 0));
+            text += bytes.substr(std::max<std::int64_t>(from - (row.number(0) - std::ssize(bytes)), 0));
             return Result<>();
           });
     }));
-    text.resize(std::min(text.size(), max_bytes));
-    return text;
+    return text.substr(0, max_bytes);
   }
 
  private:
+  // Rows come whole, so the last read's are kept, and a scan does not fetch a row again for each read that touches it.
+  struct Fetched {
+    std::int64_t segment = -1;
+    std::int64_t position = 0;
+    std::string bytes;
+  };
+
+  mutable Fetched fetched_;
   std::shared_ptr<ConnectionPool> pool_;
   AttemptKey key_;
 };

@@ -44,6 +44,7 @@ class LogInMemory : public ReadableLog {
 
   Result<std::vector<std::int64_t>> segment_starts() const override {
     std::vector<std::int64_t> starts;
+    starts.reserve(log_->segments.size());
     for (const auto& segment : log_->segments) starts.push_back(segment.first);
     return starts;
   }
@@ -245,7 +246,7 @@ TEST(LineQuery, EverySearchTellsOfAGapAndJoinsNoLineAcrossIt) {
 
 TEST(LineQuery, MergesJobsByTimeWithATailForEach) {
   std::array<WrittenLog, 3> logs;
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test must be repeatable
   std::vector<int> order;
   for (int number = 0; number < 3000; ++number) {
     WrittenLog& log = logs.at(order.emplace_back(random() % logs.size()));
@@ -284,7 +285,7 @@ TEST(Reader, ReadsAnyRangeOfOutputThatItselfHoldsFrames) {
 }
 
 TEST(Matcher, FindsWhatTheStandardLibraryFindsWhateverTheBytesAreCommon) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test must be repeatable
   std::string bytes(200'000, ' ');
   for (char& byte : bytes) byte = static_cast<char>('a' + (random() % 3));
   for (const std::string wanted : {"c", "abcabcabca", "aaaaaaaaz", "zaaaaaaaa"}) {
