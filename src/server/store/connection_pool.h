@@ -4,7 +4,7 @@
 #include <mutex>
 #include <vector>
 
-#include "server/store/postgres.h"
+#include "server/store/postgres/postgres.h"
 
 namespace inspan::store {
 

@@ -1,6 +1,6 @@
 #include "server/store/lease.h"
 
-#include "server/store/postgres.h"
+#include "server/store/postgres/postgres.h"
 
 #define NOW "CAST(extract(epoch FROM clock_timestamp()) * 1000 AS BIGINT)"
 

@@ -4,7 +4,7 @@
 
 #include "base/os/file.h"
 #include "server/store/pipeline.h"
-#include "server/store/postgres_blob_store.h"
+#include "server/store/postgres/postgres_blob_store.h"
 #include "server/store/schema.h"
 #include "server/store/sqlite.h"
 

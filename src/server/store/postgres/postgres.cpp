@@ -1,4 +1,4 @@
-#include "server/store/postgres.h"
+#include "server/store/postgres/postgres.h"
 
 #include <array>
 #include <utility>
