@@ -115,6 +115,14 @@ def test_half_of_a_numbered_folder_is_set_aside_but_nothing_that_was_there_befor
     assert last_words(cluster, cluster.submit(script, checkpoint="ckpt", retry=ANY_END)) == ["old.pt", "step-1"]
 
 
+def test_another_runs_unfinished_work_in_the_same_folder_stays_where_it_is(cluster):
+    ends = "mkdir -p ckpt/1 ckpt/2; touch ckpt/1/last ckpt/1/best ckpt/2/last; exit 1"
+    script = f"case $INSPAN_ATTEMPT in 1) {waits_for(cluster, 'ckpt/other.pt')}; {ends};; *) ls ckpt;; esac"
+    run = cluster.submit(script, checkpoint="ckpt", retry=ANY_END)
+    cluster.submit("mkdir -p ckpt; exec >ckpt/other.pt; while printf 'PK\\3\\4'; do sleep 0.5; done")
+    assert last_words(cluster, run) == ["1", "2", "other.pt"]
+
+
 @pytest.mark.parametrize("folder", ["inspan's", "the user's"])
 def test_records_come_back_without_the_half_line_that_a_kill_left(cluster, folder):
     write = "mkdir ckpt; exec 3>>ckpt/results.jsonl; printf 'first\\nsec' >&3; sleep 2; kill -9 $$"
