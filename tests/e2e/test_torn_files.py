@@ -160,8 +160,10 @@ def test_a_smaller_folder_that_was_renamed_into_place_is_whole(cluster):
 
 
 def test_a_snapshot_that_is_given_up_is_not_taken_for_a_part_of_the_job(cluster):
-    busy = "mkdir ckpt; for step in $(seq 60); do echo $step >ckpt/w; sleep 0.05; done"
-    run = submit(cluster, busy, checkpoint=OFTEN)
+    # The job ends while a packer is at work, or soon after it if the machine is too busy to notice.
+    packed = f"$(ls {cluster.agent_data}/attempts/*/snapshots/*/chunks 2>/dev/null | wc -l)"
+    wait = f"for try in $(seq 200); do [ {packed} -lt 600 ] || break; sleep 0.05; done"
+    run = submit(cluster, "mkdir ckpt; head -c 200000000 /dev/urandom >ckpt/w", wait, checkpoint=OFTEN)
     cluster.until(run, "done")
     assert "killed" not in notices(cluster, run)
 
