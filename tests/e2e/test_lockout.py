@@ -13,7 +13,6 @@ from cluster import until_exists
 from machine import DEADLINE, eventually
 from postgres import programs
 from services import ask, serve
-from test_page import browser  # noqa: F401
 from test_people import add_user, as_user, held
 from test_standbys import own_postgres, pair  # noqa: F401
 
@@ -236,7 +235,7 @@ def until_one_waits_for_a_lock(postgres):
 
 
 @pytest.mark.heavy
-def test_the_proxy_serves_others_while_the_store_keeps_one_token_waiting(own_postgres, offline):  # noqa: F811
+def test_the_proxy_serves_others_while_the_store_keeps_one_token_waiting(own_postgres, offline):
     offline.daemon_env["INSPAN_DATABASE"] = database = own_postgres.new_database()
     serve(offline.start(), auth=False, name="open")
     serve(offline)
@@ -250,7 +249,7 @@ def test_the_proxy_serves_others_while_the_store_keeps_one_token_waiting(own_pos
 
 
 @pytest.mark.heavy
-def test_a_standby_that_is_paused_as_it_writes_its_tokens_does_not_hold_the_leader_up(own_postgres, pair):  # noqa: F811
+def test_a_standby_that_is_paused_as_it_writes_its_tokens_does_not_hold_the_leader_up(own_postgres, pair):
     leader, standby = pair.servers
     standby.process.terminate()
     standby.process.wait(DEADLINE)
@@ -268,7 +267,7 @@ def test_a_standby_that_is_paused_as_it_writes_its_tokens_does_not_hold_the_lead
 
 
 @pytest.mark.heavy
-def test_the_page_disables_a_user_and_says_what_ends_with_a_token(cluster, browser):  # noqa: F811
+def test_the_page_disables_a_user_and_says_what_ends_with_a_token(cluster, browser):
     boss = add_user(cluster, "boss", "--admin")
     waiting = held(cluster, boss)
     ann = cluster.cli("user", "add", "ann", **as_user(boss)).stdout.strip()

@@ -117,6 +117,7 @@ class Restorer {
   Result<> set_aside_half_save() {
     constexpr std::size_t kLongestNotice = 600;
     std::vector<bundle::Entry> entries;
+    entries.reserve(saved_.size());
     for (const auto& [name, saved] : saved_) entries.push_back(saved.entry);
     const bundle::SnapshotRequest listing{
         .top = top_, .checkpoint = job_.checkpoint->path, .scratch = scratch_, .job = key_.job};
