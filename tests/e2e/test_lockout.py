@@ -235,7 +235,7 @@ def until_one_waits_for_a_lock(postgres):
 
 
 @pytest.mark.heavy
-def test_the_proxy_serves_others_while_the_store_keeps_one_token_waiting(own_postgres, offline):
+def test_the_proxy_serves_others_while_the_store_keeps_one_token_waiting(own_postgres, offline):  # noqa: F811
     offline.daemon_env["INSPAN_DATABASE"] = database = own_postgres.new_database()
     serve(offline.start(), auth=False, name="open")
     serve(offline)
@@ -249,7 +249,7 @@ def test_the_proxy_serves_others_while_the_store_keeps_one_token_waiting(own_pos
 
 
 @pytest.mark.heavy
-def test_a_standby_that_is_paused_as_it_writes_its_tokens_does_not_hold_the_leader_up(own_postgres, pair):
+def test_a_standby_that_is_paused_as_it_writes_its_tokens_does_not_hold_the_leader_up(own_postgres, pair):  # noqa: F811
     leader, standby = pair.servers
     standby.process.terminate()
     standby.process.wait(DEADLINE)
